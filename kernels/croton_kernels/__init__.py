@@ -1,0 +1,1 @@
+"""Kernel IR, code generation and the runtime. Nothing here knows about graphs."""
