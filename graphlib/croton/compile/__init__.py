@@ -1,0 +1,5 @@
+"""From expressions to callable functions."""
+
+from croton.compile.graph import Graph
+
+__all__ = ["Graph"]

@@ -1,0 +1,79 @@
+"""One application of an operation, and the line of the user's program that asked for it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import croton
+from croton.graph.variable import TensorVariable, Variable
+
+if TYPE_CHECKING:
+    from croton.graph.op import Op
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class Origin(NamedTuple):
+    file: str
+    line: int
+
+
+_inherited_origin: ContextVar[Origin | None] = ContextVar("origin", default=None)
+
+
+@contextmanager
+def attributed_to(origin: Origin) -> Iterator[None]:
+    """Blame nodes made here on `origin`: a gradient or a rewrite on the line it derives from."""
+    token = _inherited_origin.set(origin)
+    try:
+        yield
+    finally:
+        _inherited_origin.reset(token)
+
+
+def _calling_line() -> Origin:
+    frame = sys._getframe(2)
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return Origin(frame.f_code.co_filename, frame.f_lineno)
+
+
+class Apply:
+    """`outputs = op(*inputs)`. It is never changed once made."""
+
+    def __init__(
+        self,
+        op: Op,
+        inputs: Iterable[Variable],
+        outputs: Iterable[Variable],
+        origin: Origin | None = None,
+    ) -> None:
+        self.op = op
+        self.inputs = list(inputs)
+        self.outputs = list(outputs)
+        self.origin = origin or _inherited_origin.get() or _calling_line()
+        for variable in self.inputs:
+            if not isinstance(variable, Variable):
+                raise TypeError(f"the inputs of {op} must be variables, but one is {variable!r}")
+        for index, output in enumerate(self.outputs):
+            if output.owner is not None:
+                raise ValueError(f"{output} is already the output of another node")
+            output.owner, output.index = self, index
+
+    def with_inputs(self, inputs: Iterable[Variable]) -> Apply:
+        """The same operation on other inputs, whose outputs keep their types and names."""
+        twins = [TensorVariable(output.type, output.name) for output in self.outputs]
+        for twin, output in zip(twins, self.outputs, strict=True):
+            twin.weak = output.weak
+        return Apply(self.op, inputs, twins, self.origin)
+
+    def __repr__(self) -> str:
+        return f"{self.op}({', '.join(map(str, self.inputs))})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return croton.graph.pickling.reduce_node(self)
