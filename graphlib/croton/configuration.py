@@ -86,7 +86,9 @@ def _read_files(paths: list[str]) -> dict[str, str]:
 
     parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
     parser.read(present)
-    return {name: parser["global"][name] for name in _FROM_FLAGS if parser.has_option("global", name)}
+    return {
+        name: parser["global"][name] for name in _FROM_FLAGS if parser.has_option("global", name)
+    }
 
 
 config = Config(read_flags(os.environ))

@@ -65,12 +65,12 @@ class Apply:
                 raise ValueError(f"{output} is already the output of another node")
             output.owner, output.index = self, index
 
-    def with_inputs(self, inputs: Iterable[Variable]) -> Apply:
-        """The same operation on other inputs, whose outputs keep their types and names."""
+    def with_inputs(self, inputs: Iterable[Variable], op: Op | None = None) -> Apply:
+        """This operation, or an equivalent, on other inputs. The outputs keep types and names."""
         twins = [TensorVariable(output.type, output.name) for output in self.outputs]
         for twin, output in zip(twins, self.outputs, strict=True):
             twin.weak = output.weak
-        return Apply(self.op, inputs, twins, self.origin)
+        return Apply(op or self.op, inputs, twins, self.origin)
 
     def __repr__(self) -> str:
         return f"{self.op}({', '.join(map(str, self.inputs))})"

@@ -119,6 +119,10 @@ class Builtin(Op):
         changes = {name: transform(graph) for name, graph in self._graph_fields().items()}
         return dataclasses.replace(self, **changes) if changes else self
 
+    def without_unused(self, node: Apply, used: Sequence[bool]) -> list[Variable] | None:
+        """The outputs of `node`, with the `used` ones from a cheaper node, if there is one."""
+        return None
+
     def _graph_fields(self) -> dict[str, Graph]:
         fields = self._fields().items()
         return {name: value for name, value in fields if isinstance(value, croton.compile.Graph)}

@@ -15,13 +15,17 @@ from croton.graph.variable import Constant, SharedVariable, Variable
 from croton.graph.walk import postorder
 
 
+def has_test_value(variable: Variable) -> bool:
+    return isinstance(variable, Constant | SharedVariable) or hasattr(variable.tag, "test_value")
+
+
 def get_test_value(variable: Variable) -> np.ndarray:
     """The value of a constant or a shared variable, and `tag.test_value` of any other."""
     if isinstance(variable, Constant):
         return variable.data
     if isinstance(variable, SharedVariable):
         return variable.get_value(borrow=True)
-    if not hasattr(variable.tag, "test_value"):
+    if not has_test_value(variable):
         raise AttributeError(f"{describe(variable)} has no test value")
     return variable.type.filter(variable.tag.test_value)
 
@@ -42,4 +46,4 @@ def attach_test_values(node: Apply) -> None:
 
 
 def _unevaluated(variables: Iterable[Variable]) -> list[Apply]:
-    return [v.owner for v in variables if v.owner and not hasattr(v.tag, "test_value")]
+    return [v.owner for v in variables if v.owner and not has_test_value(v)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -122,6 +123,9 @@ class SharedVariable(Variable):
     default_update: Variable | None = None
     """The update that any function using this variable applies, unless it is given another."""
 
+    serials = itertools.count()
+    """Numbers shared variables as they are made, so that a loop can tell which its step made."""
+
     def __init__(
         self,
         type: TensorType,
@@ -134,6 +138,7 @@ class SharedVariable(Variable):
         self.storage = storage
         self.strict = strict
         self.allow_downcast = allow_downcast
+        self.serial = next(SharedVariable.serials)
 
     def get_value(self, borrow: bool = False, return_internal_type: bool = False) -> np.ndarray:
         """A copy of the value, or with `borrow` the array itself, which updates may overwrite."""

@@ -34,7 +34,18 @@ from croton.ops.slicing import Concatenate, Pad, Slice, Unslice, sliced
 from croton.ops.softmax import LogSoftmax, Softmax
 from croton.ops.windows import Fold, Windows
 
+SHAPED_BY_SHAPES = (
+    *(Elementwise, Cast, Identity, Assert, DimShuffle, Concatenate, Gather, Scatter),
+    *(Contract, Reduce, ArgReduce, Softmax, LogSoftmax),
+)
+"""The primitives whose result has a shape that follows from the shapes of their inputs."""
+
+SHAPED_BY_SIZES = (Reshape, Broadcast, SumTo, Slice, Unslice, Pad, Windows, Fold)
+"""The primitives of one tensor, followed by integer scalars that decide the result's shape."""
+
 __all__ = [
+    "SHAPED_BY_SHAPES",
+    "SHAPED_BY_SIZES",
     "ArgReduce",
     "Assert",
     "Broadcast",

@@ -11,7 +11,9 @@ from croton.configuration import config
 from croton.graph import Constant, Variable, dtype_name
 
 
-def constant(x: Any, name: str | None = None, ndim: int | None = None, dtype: Any = None) -> Constant:
+def constant(
+    x: Any, name: str | None = None, ndim: int | None = None, dtype: Any = None
+) -> Constant:
     """A constant with the value `x`. A Python int or float without a `dtype` is weak."""
     if dtype is None and not ndim and type(x) in (int, float):
         with np.errstate(over="ignore"):

@@ -96,7 +96,9 @@ class Concatenate(Primitive):
         return gradients
 
 
-def sliced(x: Variable, axis: int, start: Any = None, stop: Any = None, step: Any = None) -> Variable:
+def sliced(
+    x: Variable, axis: int, start: Any = None, stop: Any = None, step: Any = None
+) -> Variable:
     """`x[start:stop:step]` along `axis`. Each bound is an integer, a scalar variable or None."""
     step = as_size(1 if step is None else step)
     if constant_value(step) == 0:

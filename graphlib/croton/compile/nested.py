@@ -1,0 +1,24 @@
+"""The base of operations that run graphs of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from croton.compile.graph import Backend, Program
+from croton.compile.interpreter import Interpreter
+from croton.graph import Apply, Builtin
+
+
+class Nested(Builtin):
+    """An operation whose fields hold inner graphs. Those read no shared variable and update none."""
+
+    def bind(self, backend: Backend) -> Program:
+        """This operation as a function of arrays, with its graphs compiled by `backend`."""
+        raise NotImplementedError
+
+    def perform(self, node: Apply, inputs: Sequence[np.ndarray], storage: list[list[Any]]) -> None:
+        for cell, value in zip(storage, self.bind(Interpreter)(*inputs), strict=True):
+            cell[0] = value

@@ -1,0 +1,163 @@
+"""Gradients, and the Jacobians and products built from them.
+
+Wherever `wrt` is a variable, a list or a tuple, the result is one too.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from croton import ops
+from croton.autodiff import backpropagate, influences
+from croton.configuration import config
+from croton.graph import Variable, describe
+from croton.scan_module.loop import Loop
+
+
+class DisconnectedInputError(ValueError):
+    """A gradient was asked for with respect to a variable that the cost does not depend on."""
+
+
+def grad(
+    cost: Variable | None,
+    wrt: Any,
+    consider_constant: Iterable[Variable] | None = None,
+    disconnected_inputs: str = "raise",
+    add_names: bool = True,
+    known_grads: Mapping[Variable, Any] | None = None,
+    return_disconnected: str = "zero",
+    null_gradients: str = "raise",
+) -> Any:
+    """The gradient of the scalar `cost` with respect to `wrt`.
+
+    Nothing flows through `consider_constant`. `known_grads` adds gradients that are already known
+    at some variables. A `wrt` that `cost` doesn't depend on makes `disconnected_inputs` "raise",
+    "warn" or "ignore", and then gives zeros, or None if `return_disconnected` is "None".
+    """
+    seeds = [(v, _as_gradient(g, v)) for v, g in (known_grads or {}).items()]
+    if cost is not None or not seeds:
+        if not isinstance(cost, Variable) or cost.ndim:
+            shown = describe(cost) if isinstance(cost, Variable) else repr(cost)
+            raise TypeError(f"the cost must be a symbolic scalar, but is {shown}")
+        seeds.append((cost, _as_gradient(1, cost)))
+    return _mirrored(
+        wrt, _gradients(seeds, wrt, consider_constant, disconnected_inputs, return_disconnected)
+    )
+
+
+def Lop(
+    f: Any,
+    wrt: Any,
+    eval_points: Any,
+    consider_constant: Iterable[Variable] | None = None,
+    disconnected_inputs: str = "raise",
+) -> Any:
+    """`eval_points` times the Jacobian of `f`."""
+    seeds = [(v, _as_gradient(g, v)) for v, g in zip(_listed(f), _listed(eval_points), strict=True)]
+    return _mirrored(wrt, _gradients(seeds, wrt, consider_constant, disconnected_inputs))
+
+
+def Rop(f: Any, wrt: Any, eval_points: Any) -> Any:
+    """The Jacobian of `f` times `eval_points`. The result mirrors `f`."""
+    # The left product is linear in its vector, so differentiating it by that vector transposes it.
+    vectors = [_zero_gradient(v) for v in _listed(f)]
+    left = backpropagate(zip(_listed(f), vectors, strict=True), _listed(wrt))
+    points = zip(left, _listed(eval_points), strict=True)
+    seeds = [(g, _as_gradient(point, g)) for g, point in points if g is not None]
+    return _mirrored(f, _gradients(seeds, vectors, None, "ignore"))
+
+
+def jacobian(
+    expression: Variable,
+    wrt: Any,
+    consider_constant: Iterable[Variable] | None = None,
+    disconnected_inputs: str = "raise",
+) -> Any:
+    """The gradient of each element of `expression`, whose axes come before those of `wrt`."""
+    if not expression.ndim:
+        return grad(expression, wrt, consider_constant, disconnected_inputs)
+    flat = expression.flatten()
+    loop = Loop(ops.length(flat, 0))
+    element = flat[loop.item(ops.Iota()(loop.steps))]
+    rows = grad(element, _listed(wrt), consider_constant, disconnected_inputs)
+    stacks = loop.close(emit=rows).stacks
+    shapes = [ops.sizes(expression) + ops.sizes(v) for v in _listed(wrt)]
+    return _mirrored(wrt, [stack.reshape(s) for stack, s in zip(stacks, shapes, strict=True)])
+
+
+def hessian(
+    cost: Variable,
+    wrt: Any,
+    consider_constant: Iterable[Variable] | None = None,
+    disconnected_inputs: str = "raise",
+) -> Any:
+    """The second derivatives of `cost` with respect to each of `wrt`, taken by itself."""
+    held = list(consider_constant or ())
+    slopes = grad(cost, _listed(wrt), held, disconnected_inputs)
+    pairs = zip(slopes, _listed(wrt), strict=True)
+    return _mirrored(wrt, [jacobian(slope, v, held, "ignore") for slope, v in pairs])
+
+
+def _gradients(
+    seeds: list[tuple[Variable, Variable]],
+    wrt: Any,
+    consider_constant: Iterable[Variable] | None,
+    disconnected_inputs: str,
+    return_disconnected: str = "zero",
+) -> list[Variable | None]:
+    if disconnected_inputs not in ("raise", "warn", "ignore"):
+        raise ValueError(
+            f"disconnected_inputs must be raise, warn or ignore: {disconnected_inputs!r}"
+        )
+    targets, held = _listed(wrt), list(consider_constant or ())
+    for variable in targets + held:
+        if not isinstance(variable, Variable):
+            raise TypeError(f"a gradient needs symbolic variables, but got {variable!r}")
+    gradients = backpropagate([(v, g) for v, g in seeds if v.is_float], targets, held)
+    connected = influences((v for v, _ in seeds), set(held)) if None in gradients else set(targets)
+    for position, variable in enumerate(targets):
+        if variable not in connected:
+            _report_disconnected(variable, disconnected_inputs)
+        if gradients[position] is None and (variable in connected or return_disconnected == "zero"):
+            gradients[position] = _zero_gradient(variable)
+    return gradients
+
+
+def _report_disconnected(variable: Variable, policy: str) -> None:
+    message = (
+        f"the cost does not depend on {describe(variable)}; "
+        "to get zeros for it, pass disconnected_inputs='ignore'"
+    )
+    if policy == "raise":
+        raise DisconnectedInputError(message)
+    if policy == "warn":
+        warnings.warn(message, stacklevel=4)
+
+
+def _gradient_dtype(variable: Variable) -> str:
+    return variable.dtype if variable.is_float else config.floatX
+
+
+def _zero_gradient(variable: Variable) -> Variable:
+    return variable.zeros_like(_gradient_dtype(variable))
+
+
+def _as_gradient(value: Any, variable: Variable) -> Variable:
+    gradient = ops.as_variable(value)
+    if gradient.ndim != variable.ndim:
+        raise ValueError(f"{describe(gradient)} must have the rank of {describe(variable)}")
+    gradient = gradient.astype(_gradient_dtype(variable))
+    return ops.Broadcast()(gradient, *ops.sizes(variable)) if variable.ndim else gradient
+
+
+def _listed(values: Any) -> list[Any]:
+    several = isinstance(values, Iterable) and not hasattr(values, "ndim")
+    return list(values) if several else [values]
+
+
+def _mirrored(model: Any, results: Sequence[Any]) -> Any:
+    if isinstance(model, Variable):
+        return results[0]
+    return tuple(results) if isinstance(model, tuple) else list(results)

@@ -1,0 +1,59 @@
+"""The one walk that applies rewrites, and their order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from croton.graph import Apply, Builtin, Variable, attributed_to
+from croton.rewrites.merge import Merger
+from croton.rewrites.stabilise import stabilise
+
+if TYPE_CHECKING:
+    from croton.compile.graph import Graph
+
+Rewrite: TypeAlias = Callable[[Apply], Sequence[Variable] | None]
+"""Gives equivalents of a node's outputs, or None to leave it alone."""
+
+
+def optimise(graph: Graph) -> Graph:
+    """`graph` in its stable form, with nothing computed twice."""
+    graph = rewrite_inner_graphs(graph, optimise)
+    return rewrite(rewrite(graph, stabilise), Merger())
+
+
+def rewrite(graph: Graph, rule: Rewrite) -> Graph:
+    """`graph` with `rule` applied to each node, after it has been applied to the node's inputs."""
+    return _walk(graph, lambda node, original: rule(node))
+
+
+def _walk(graph: Graph, visit: Callable[[Apply, Apply], Sequence[Variable] | None]) -> Graph:
+    image: dict[Variable, Variable] = {}
+    for original in graph.toposort():
+        inputs = [image.get(v, v) for v in original.inputs]
+        node = original if inputs == original.inputs else original.with_inputs(inputs)
+        with attributed_to(node.origin):
+            image.update(zip(original.outputs, visit(node, original) or node.outputs, strict=True))
+    return graph.with_roots([image.get(v, v) for v in graph.roots])
+
+
+def rewrite_inner_graphs(graph: Graph, transform: Callable[[Graph], Graph]) -> Graph:
+    """`graph` with `transform` applied to the body of each loop and branch in it."""
+
+    def rule(node: Apply) -> Sequence[Variable] | None:
+        if isinstance(node.op, Builtin) and (op := node.op.map_graphs(transform)) is not node.op:
+            return node.with_inputs(node.inputs, op).outputs
+        return None
+
+    return rewrite(graph, rule)
+
+
+def prune(graph: Graph) -> Graph:
+    """`graph` without the outputs of loops that nothing reads, such as records for a gradient."""
+    used = {*graph.roots, *(v for node in graph.toposort() for v in node.inputs)}
+
+    def rule(node: Apply, original: Apply) -> Sequence[Variable] | None:
+        wanted = [output in used for output in original.outputs]
+        return node.op.without_unused(node, wanted) if isinstance(node.op, Builtin) else None
+
+    return rewrite_inner_graphs(_walk(graph, rule), prune)

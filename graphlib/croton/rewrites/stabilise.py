@@ -1,0 +1,142 @@
+"""Logarithms of things that overflow or round to 0 and 1, in forms that do neither.
+
+`grad` asks for the same forms, so no rewrite ever has to recognise a gradient.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import Any
+
+from croton import ops
+from croton.graph import Apply, Variable
+from croton.ops import Elementwise, constant_value, elementwise
+
+
+def stabilise(node: Apply) -> list[Variable] | None:
+    """The rewrite: a stable logarithm, or a product with one that makes 0 * log 0 come out as 0."""
+    match node.op, node.inputs:
+        case Elementwise("mul"), [weight, log] if _is_log_probability(log):
+            return [Elementwise("gate")(weight, log)]
+        case Elementwise("mul"), [log, weight] if _is_log_probability(log):
+            return [Elementwise("gate")(weight, log)]
+    stable = stable_logarithm(node)
+    return None if stable is None else [stable]
+
+
+def stable_logarithm(node: Apply, opaque: Container[Variable] = ()) -> Variable | None:
+    """A safe equivalent of a `log` or `log1p` node that bypasses none of `opaque`, or None."""
+    if node.op == Elementwise("log"):
+        return _Logarithms(opaque).of(node.inputs[0])
+    if node.op == Elementwise("log1p"):
+        return _Logarithms(opaque).of_one_plus(node.inputs[0])
+    return None
+
+
+class _Logarithms:
+    """Each method gives the logarithm of an expression in `x`, or None if it knows no safe form."""
+
+    def __init__(self, opaque: Container[Variable]) -> None:
+        self._opaque = opaque
+
+    def of(self, x: Variable) -> Variable | None:
+        x, views = self._beneath_views(x)
+        match self._definition(x):
+            case ops.Softmax(), [logits]:
+                return _viewed(ops.LogSoftmax()(logits), views)
+            case Elementwise("sigmoid"), [logits]:
+                return _viewed(-elementwise("softplus", -logits), views)
+            case Elementwise("sub"), [one, term] if constant_value(one) == 1:
+                return _viewed(self.of_one_minus(term), views)
+            case Elementwise("add"), [one, term] if constant_value(one) == 1:
+                return _viewed(self.of_one_plus(term), views)
+            case Elementwise("add"), [term, one] if constant_value(one) == 1:
+                return _viewed(self.of_one_plus(term), views)
+            case ops.Reduce("sum", axes), [terms]:
+                return _viewed(self.of_sum(terms, axes), views)
+        return None
+
+    def of_one_plus(self, x: Variable) -> Variable | None:
+        x, views = self._beneath_views(x)
+        match self._definition(x):
+            case Elementwise("exp"), [exponent]:
+                return _viewed(elementwise("softplus", exponent), views)
+            case Elementwise("neg"), [term]:
+                return _viewed(self.of_one_minus(term), views)
+        return None
+
+    def of_one_minus(self, x: Variable) -> Variable | None:
+        x, views = self._beneath_views(x)
+        match self._definition(x):
+            case Elementwise("sigmoid"), [logits]:
+                return _viewed(-elementwise("softplus", logits), views)
+        return None
+
+    def of_sum(self, x: Variable, axes: tuple[int, ...]) -> Variable | None:
+        x, views = self._beneath_views(x)
+        match self._definition(x):
+            case Elementwise("exp"), [exponents] if not _is_shifted(exponents):
+                return _log_sum_exp(_replay(exponents, views), axes)
+        return None
+
+    def _definition(self, x: Variable) -> tuple[Any, list[Variable]]:
+        return (None, []) if x.owner is None or x in self._opaque else (x.owner.op, x.owner.inputs)
+
+    def _beneath_views(self, x: Variable) -> tuple[Variable, list[Apply]]:
+        """What `x` is a rearrangement of, and the nodes that rearrange it, outermost first."""
+        views = []
+        while x.owner and x not in self._opaque and _only_moves(x.owner):
+            views.append(x.owner)
+            x = x.owner.inputs[0]
+        return x, views
+
+
+def _only_moves(node: Apply) -> bool:
+    """Whether each element of the result is an element of the first input."""
+    if isinstance(node.op, ops.Cast):
+        return node.inputs[0].is_float and node.outputs[0].is_float
+    return type(node.op) in _MOVES
+
+
+_MOVES = (
+    ops.Broadcast,
+    ops.DimShuffle,
+    ops.Gather,
+    ops.Identity,
+    ops.Reshape,
+    ops.Slice,
+    ops.Unbroadcast,
+)
+
+
+def _replay(x: Variable, views: list[Apply]) -> Variable:
+    for view in reversed(views):
+        x = view.op(x, *view.inputs[1:])
+    return x
+
+
+def _viewed(x: Variable | None, views: list[Apply]) -> Variable | None:
+    return None if x is None else _replay(x, views)
+
+
+def _log_sum_exp(x: Variable, axes: tuple[int, ...]) -> Variable:
+    largest = ops.Reduce("max", axes)
+    peak = largest(x)
+    # Subtracting an infinite peak from itself would turn an exact infinity into NaN.
+    shift = ops.switch(elementwise("isinf", peak), 0, peak)
+    terms = elementwise("exp", x - ops.ZeroGrad()(largest.keepdims(shift)))
+    return ops.ZeroGrad()(shift) + elementwise("log", ops.Reduce("sum", axes)(terms))
+
+
+def _is_shifted(x: Variable) -> bool:
+    """Whether `_log_sum_exp` made `x`, and so must not be applied to it again."""
+    if x.owner is None or x.owner.op != Elementwise("sub"):
+        return False
+    shift = x.owner.inputs[1].owner
+    return shift is not None and shift.op == ops.ZeroGrad()
+
+
+def _is_log_probability(x: Variable) -> bool:
+    while x.owner and (_only_moves(x.owner) or x.owner.op == Elementwise("neg")):
+        x = x.owner.inputs[0]
+    return x.owner is not None and x.owner.op in (ops.LogSoftmax(), Elementwise("softplus"))

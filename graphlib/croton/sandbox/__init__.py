@@ -1,0 +1,1 @@
+"""Modules that Theano programs import from `theano.sandbox`."""

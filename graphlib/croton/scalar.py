@@ -1,0 +1,5 @@
+"""Where Theano programs look for `upcast`."""
+
+from croton.ops.promotion import upcast
+
+__all__ = ["upcast"]
