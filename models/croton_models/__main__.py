@@ -1,0 +1,5 @@
+import sys
+
+from croton_models.cli import main
+
+sys.exit(main())

@@ -1,0 +1,41 @@
+"""Saving a training run as it goes, and taking it up again."""
+
+import time
+
+from croton_models.errors import InputError
+from croton_models.files import read_archive, write_archive
+from croton_models.run_folder import RunFolder
+from croton_models.training import Training
+
+FORMAT_VERSION = 1
+WORK_PER_SAVE = 40  # Train this many times as long as a save took, before the next one.
+
+
+class Checkpoints:
+    def __init__(self, folder: RunFolder, training: Training) -> None:
+        self.folder = folder
+        self.training = training
+        self.data_checksum = training.data.checksum()
+        self.due = 0.0
+
+    def restore(self) -> None:
+        header, arrays = read_archive(self.folder.checkpoint, "checkpoint", FORMAT_VERSION)
+        if header["data_checksum"] != self.data_checksum:
+            raise InputError(f"cannot resume {self.folder.path}: the data has changed since")
+        self.training.restore(header, arrays)
+
+    def save(self) -> None:
+        start = time.monotonic()
+        header, arrays = self.training.snapshot()
+        header["data_checksum"] = self.data_checksum
+        write_archive(self.folder.checkpoint, "checkpoint", FORMAT_VERSION, header, arrays)
+        self.save_best_model()
+        self.due = start + (1 + WORK_PER_SAVE) * (time.monotonic() - start)
+
+    def save_if_due(self) -> None:
+        if time.monotonic() >= self.due:
+            self.save()
+
+    def save_best_model(self) -> None:
+        if self.training.best_weights:
+            self.training.model.save(self.folder.model, self.training.best_weights)

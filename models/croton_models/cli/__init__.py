@@ -1,0 +1,65 @@
+"""The `croton` command.
+
+Each subcommand is a module with `add_arguments(parser)` and `run(arguments)`, whose docstring is
+its help. It imports what is slow inside `run`.
+"""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from croton_models.cli import compare, predict, run, train
+from croton_models.errors import Diverged, InputError
+
+COMMANDS = {"train": train, "predict": predict, "compare": compare, "run": run}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    if arguments.command == "run":  # A user's own program keeps its tracebacks and its logging.
+        run.run(arguments)
+        return 0
+    notes = logging.StreamHandler()
+    logging.getLogger("croton_models").addHandler(notes)
+    notes.setFormatter(logging.Formatter("note: %(message)s"))
+    try:
+        COMMANDS[arguments.command].run(arguments)
+    except BrokenPipeError:  # As in `croton predict ... | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, Diverged) as error:
+        return fail(str(error))
+    except OSError as error:
+        return fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError as error:
+        return fail(f"out of memory ({error}); try a smaller --batch, model or data set")
+    except KeyboardInterrupt as interrupt:
+        return fail(str(interrupt) or "interrupted", status=130)
+    finally:
+        logging.getLogger("croton_models").removeHandler(notes)
+    return 0
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="croton", description="Train models through croton's graph compiler.")
+    parser.add_argument("--version", action="version", version=f"croton {version('croton')}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        )
+    return parser
+
+
+def fail(message: str, status: int = 1) -> int:
+    print("croton:", *message.splitlines(), file=sys.stderr)
+    return status

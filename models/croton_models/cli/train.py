@@ -1,0 +1,60 @@
+"""Train a model, and write its best weights, metrics and pictures to a folder."""
+
+import argparse
+from pathlib import Path
+
+from croton_models.cli import train_options
+from croton_models.cli.arguments import add_device
+from croton_models.errors import InputError
+from croton_models.recipes import MODELS
+from croton_models.run_folder import RunFolder
+
+NOT_SAVED = {"command", "out", "resume", "overwrite", "no_pictures", "device"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    models = "; ".join(f"{name}: {meaning}" for name, meaning in MODELS.items())
+    parser.usage = "%(prog)s MODEL [--data DATA] [--out DIR] [options]"
+    parser.add_argument("model", choices=list(MODELS), metavar="MODEL", help=models)
+    parser.add_argument("--out", type=Path, metavar="DIR", help="default: a new folder in runs/")
+    earlier = parser.add_mutually_exclusive_group()
+    earlier.add_argument("--resume", action="store_true", help="continue the run in DIR")
+    earlier.add_argument("--overwrite", action="store_true", help="replace the run in DIR")
+    parser.add_argument("--no-pictures", action="store_true", help="draw nothing")
+    add_device(parser)
+    train_options.add_data_options(parser)
+    train_options.add_training_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from croton_models.cli import train_job
+    from croton_models.files import read_json, write_json
+
+    options = {name: value for name, value in vars(arguments).items() if name not in NOT_SAVED}
+    train_options.check_applicable(options)
+    if arguments.out:
+        folder = RunFolder(arguments.out)
+    else:
+        folder = RunFolder.default(arguments.model, latest=arguments.resume)
+
+    with folder.claimed():
+        if arguments.resume and folder.options.exists():
+            options = train_options.resumed(read_json(folder.options), options)
+        if not folder.results():
+            # Written at once, for a run that is killed while its data loads.
+            write_json(folder.options, options)
+        elif arguments.resume and not (folder.checkpoint.exists() and folder.options.exists()):
+            raise InputError(f"cannot resume {folder.path}: its checkpoint or options are gone")
+        elif not arguments.resume and not arguments.overwrite:
+            raise InputError(
+                f"{folder.path} holds an earlier run; pass --resume, --overwrite or another --out"
+            )
+
+        job = train_job.Job(folder, options, arguments.device)
+        # An earlier run is touched only now that the new one is known to start.
+        if arguments.overwrite:
+            folder.clear()
+        elif folder.checkpoint.exists():
+            job.checkpoints.restore()
+        write_json(folder.options, options)
+        job.run(pictures=not arguments.no_pictures)

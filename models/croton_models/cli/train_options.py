@@ -1,0 +1,108 @@
+"""The options of `croton train`: what they are, which models take them, and their saved copy."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from croton_models.cli.arguments import (
+    count,
+    fraction,
+    image_size,
+    positive,
+    several,
+    weight,
+    whole,
+)
+from croton_models.errors import InputError
+from croton_models.recipes import MODELS, USUAL_RATES
+
+Options = dict[str, Any]  # Only those that were given, as JSON.
+
+SUPERVISED = MODELS.keys() - {"da"}
+HIDDEN = MODELS.keys() - {"logreg"}
+TAKEN_BY = {
+    **dict.fromkeys(["task", "loss", "labels", "l2"], SUPERVISED),
+    **dict.fromkeys(["units", "activation"], HIDDEN),
+    **dict.fromkeys(["layers", "dropout"], HIDDEN & SUPERVISED),
+    **dict.fromkeys(["corruption", "sparsity", "unlabelled"], frozenset({"da", "sda"})),
+    **dict.fromkeys(["pretrain_epochs", "pretrain_rate"], frozenset({"sda"})),
+    "filters": {"lenet", "cnn", "alexnet"},
+}
+MAY_CHANGE_ON_RESUME = {"epochs", "data", "unlabelled"}  # Data may move: its checksum is compared.
+
+
+def add_data_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("data", argument_default=argparse.SUPPRESS).add_argument
+    add(
+        "--data",
+        type=source,
+        help="mnist-sample (default), mnist, a folder of images or IDX files, an .npz or a CSV",
+    )
+    add("--size", type=image_size, metavar="WxH", help="resize image files to this")
+    add("--target", metavar="COLUMN", help="the column of a CSV to predict")
+    add("--ignore", action="append", metavar="COLUMN", help="leave this column out")
+    add("--categorical", action="append", metavar="COLUMN", help="make this column one-hot")
+    add(
+        "--ordinal",
+        action="append",
+        metavar="COLUMN[=LOW,..,HIGH]",
+        help="rank this column's categories, alphabetically or in the order given",
+    )
+
+
+def add_training_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("model", argument_default=argparse.SUPPRESS).add_argument
+    add("--task", choices=["classify", "regress"], help="default: as the target suggests")
+    add("--loss", choices=["squared", "absolute"], help="for a numeric target (default: squared)")
+    add("--layers", type=count, metavar="N", help="the number of hidden layers")
+    add("--units", type=several(count), metavar="N[,N..]", help="in each hidden layer")
+    add("--filters", type=several(count), metavar="N[,N..]", help="in each convolution layer")
+    add("--activation", choices=["relu", "tanh", "sigmoid"])
+    add("--dropout", type=fraction, metavar="P", help="the fraction of hidden units to drop")
+    add("--l2", type=weight, metavar="X", help="weight decay: the cost of a squared weight")
+
+    add = parser.add_argument_group("training", argument_default=argparse.SUPPRESS).add_argument
+    add("--epochs", type=count, metavar="N", help="at most this many passes over the data")
+    add("--patience", type=count, metavar="N", help="epochs before early stopping may end the run")
+    add("--batch", type=count, metavar="N", help="rows in a step")
+    add("--optimiser", "--optimizer", choices=list(USUAL_RATES), type=str.lower)
+    add("--rate", type=positive, metavar="X", help="the learning rate of the first epoch")
+    add("--decay", type=positive, metavar="X", help="multiplies the rate after each epoch")
+    add("--seed", type=whole, metavar="S", help="for splits, weights, order and noise")
+    add("--labels", type=count, metavar="N", help="keep only N of the training labels")
+
+    add = parser.add_argument_group("da and sda", argument_default=argparse.SUPPRESS).add_argument
+    add("--corruption", type=several(fraction), metavar="P[,P..]", help="fraction of inputs zeroed")
+    add("--sparsity", type=weight, metavar="X", help="the weight of a sparsity penalty, such as 1")
+    add(
+        "--unlabelled", "--unlabeled", type=source, metavar="DATA", help="more inputs to learn from"
+    )
+    add("--pretrain-epochs", type=whole, metavar="N", help="for each layer of sda")
+    add("--pretrain-rate", type=positive, metavar="X", help="the learning rate of pre-training")
+
+
+def source(text: str) -> str:
+    """A path is made absolute, so that a run can be resumed from anywhere."""
+    return str(Path(text).absolute()) if Path(text).exists() else text
+
+
+def check_applicable(options: Options) -> None:
+    for name in options:
+        if options["model"] not in TAKEN_BY.get(name, MODELS):
+            models = ", ".join(model for model in MODELS if model in TAKEN_BY[name])
+            raise InputError(f"{flag(name)} is for {models}, not for {options['model']}")
+    if "loss" in options and options.get("task") == "classify":
+        raise InputError("--loss is for numeric targets, and cannot go with --task classify")
+
+
+def resumed(saved: Options, given: Options) -> Options:
+    """The options of a run that continues. Those not given again keep their saved values."""
+    for name, value in given.items():
+        if name not in MAY_CHANGE_ON_RESUME and saved.get(name) != value:
+            before = saved.get(name, "the default")
+            raise InputError(f"cannot resume with {flag(name)} {value}: the run used {before}")
+    return saved | given
+
+
+def flag(name: str) -> str:
+    return "the model" if name == "model" else "--" + name.replace("_", "-")

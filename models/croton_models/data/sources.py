@@ -1,0 +1,54 @@
+"""Choosing the reader for whatever `--data` names."""
+
+from pathlib import Path
+
+from croton_models.data import idx, mnist, npz
+from croton_models.data.examples import Splits
+from croton_models.errors import InputError
+
+NAMED_SETS = {"mnist-sample": lambda: mnist.SAMPLE, "mnist": mnist.download}
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data"}
+
+
+def read(
+    source: str | Path,
+    *,
+    target: str | None = None,
+    image_shape: tuple[int, ...] | None = None,
+    longest_side: int = 64,
+) -> Splits:
+    """Read a named set, a folder of IDX files or of images, an .npz, or a table.
+
+    `target` names a table's column to predict. Image files are brought to `image_shape`, which
+    is (height, width) or (channels, height, width); without it they take their commonest size,
+    shrunk to `longest_side`.
+    """
+    path = locate(source)
+    suffix = path.suffix.lower()
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if path.is_file() and suffix in TABLE_SUFFIXES:
+        from croton_models.data import table  # pandas is slow to import
+
+        return {"train": table.read(path, target)}
+    if target is not None:
+        raise InputError(f"--target names a column of a table, and {source} is not a table")
+    if path.is_file() and suffix == ".npz":
+        return npz.read(path)
+    if path.is_dir() and idx.files_in(path):
+        return idx.read(path)
+
+    from croton_models.data import images
+
+    if path.is_dir() or suffix in images.SUFFIXES:
+        return images.read(path, image_shape, longest_side)
+    raise InputError(
+        f"cannot read {path}: give a CSV, an .npz, or a folder of images or of IDX files"
+    )
+
+
+def locate(source: str | Path) -> Path:
+    """The path of a source. A folder that the user already has wins over a download."""
+    if isinstance(source, str) and source in NAMED_SETS and not Path(source).is_dir():
+        return NAMED_SETS[source]()
+    return Path(source).expanduser()

@@ -1,0 +1,9 @@
+"""The failures that a user can put right. The command line prints each as one line."""
+
+
+class InputError(ValueError):
+    """A file or an option cannot be used. The message names it, and the cause."""
+
+
+class Diverged(ArithmeticError):
+    """Training produced NaN or infinity."""

@@ -1,0 +1,139 @@
+"""A network with its encodings: what predicts, and what `model.safetensors` holds."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import croton.tensor as T
+import numpy as np
+
+import croton
+from croton import Variable
+from croton_models.autoencoder import Autoencoder
+from croton_models.data import Examples
+from croton_models.data.features import Features
+from croton_models.data.targets import Classes, Quantities, Target
+from croton_models.errors import InputError
+from croton_models.files import Arrays, read_archive, write_archive
+from croton_models.network import Network
+from croton_models.outputs import Identity
+from croton_models.records import from_json, to_json
+from croton_models.run_folder import MODEL_FILE
+
+FORMAT_VERSION = 1
+
+
+class Score(NamedTuple):
+    error: float
+    loss: float  # Finer than an error rate, so it can tell apart epochs that tie.
+
+
+class Model:
+    """`predict`, `predict_proba` and `transform` take inputs in the form that training read."""
+
+    def __init__(
+        self, network: Network, features: Features, target: Target | None, device: str | None = None
+    ) -> None:
+        self.network = network
+        self.features = features
+        self.target = target
+        self.device = device
+
+    def predict(self, inputs: Any) -> np.ndarray:
+        """Each row's label, or its number."""
+        if self.target is None:
+            raise InputError("an autoencoder has no target; `transform` gives its codes")
+        return self.target.decode(self.transform(inputs))
+
+    def predict_proba(self, inputs: Any) -> np.ndarray:
+        """A column for each of `self.target.labels`."""
+        if not isinstance(self.target, Classes):
+            raise InputError("only a classifier gives probabilities")
+        return self.transform(inputs)
+
+    def transform(self, inputs: Any) -> np.ndarray:
+        """The last layer's output."""
+        return self.forward(self.features.encode(inputs))
+
+    @cached_property
+    def forward(self) -> Callable[[np.ndarray], np.ndarray]:
+        """`transform`, for inputs that are already encoded."""
+        return self.compile(self.network)
+
+    def compile(self, expression: Callable[[Variable], Variable]) -> Callable[..., np.ndarray]:
+        """A function that applies `expression` to any number of encoded rows."""
+        x = T.TensorType(self.features.dtype, (False,) * (1 + len(self.features.shape)))("x")
+        function = croton.function([x], expression(x), device=self.device)
+        # One size for every call, so that nothing is compiled twice; smaller for large images.
+        size = 2 ** max(0, min(8, int(math.log2(2**22 / math.prod(self.features.shape)))))
+
+        def apply(rows: np.ndarray) -> np.ndarray:
+            blocks = [rows[start : start + size] for start in range(0, len(rows), size)]
+            blocks[-1] = np.resize(blocks[-1], (size, *rows.shape[1:]))
+            return np.concatenate([function(block) for block in blocks])[: len(rows)]
+
+        return apply
+
+    @property
+    def metric(self) -> str:
+        """What `score` calls the error."""
+        match self.network.layers[-1]:
+            case Autoencoder():
+                return "mean squared reconstruction error"
+            case Identity(loss="absolute"):
+                return "mean absolute error"
+            case Identity():
+                return "root mean squared error"
+        return "error rate"
+
+    def score(self, examples: Examples) -> Score:
+        """Judge the model on encoded examples. The loss is NaN if an output is."""
+        if examples.targets is None:
+            error = float(self._reconstruction_errors(examples.inputs).mean(dtype=np.float64))
+            return Score(error, error)
+        outputs = self.forward(examples.inputs)
+        if isinstance(self.target, Quantities):
+            miss = abs(outputs - examples.targets) * self.target.deviation
+            absolute = self.metric == "mean absolute error"
+            error = float(miss.mean() if absolute else np.sqrt(np.mean(miss**2)))
+            return Score(error, error)
+        right = outputs[np.arange(len(outputs)), examples.targets]
+        loss = -np.log(np.maximum(right, 1e-30)).mean()
+        return Score(float(np.mean(outputs.argmax(axis=1) != examples.targets)), float(loss))
+
+    @cached_property
+    def _reconstruction_errors(self) -> Callable[[np.ndarray], np.ndarray]:
+        last = self.network.layers[-1]
+        assert isinstance(last, Autoencoder)
+        return self.compile(lambda x: last.reconstruction_error(self.network(x, depth=-1)))
+
+    def save(self, path: str | Path, weights: Arrays | None = None) -> None:
+        """Write the model, with its current weights unless others are given."""
+        header = {
+            "layers": to_json(self.network.layers),
+            "features": to_json(self.features),
+            "target": to_json(self.target),
+        }
+        weights = weights or self.network.get_weights()
+        write_archive(Path(path), "model", FORMAT_VERSION, header, weights)
+
+    def __reduce__(self) -> tuple:
+        # Compiled functions stay behind, and are made again on first use.
+        return Model, (self.network, self.features, self.target, self.device)
+
+
+def load_model(path: str | Path, device: str | None = None) -> Model:
+    """Load a model file, or the model of a run folder."""
+    path = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
+    header, weights = read_archive(path, "model", FORMAT_VERSION)
+    try:
+        if header["features"]["kind"] == "Columns":
+            import croton_models.data.columns  # noqa: F401 (defines the records, and needs pandas)
+        features = from_json(header["features"])
+        network = Network(features.shape, from_json(header["layers"]))
+        network.set_weights(weights)
+        return Model(network, features, from_json(header["target"]), device)
+    except KeyError as name:
+        raise InputError(f"cannot load {path}: {name} is missing, or is not defined") from None

@@ -1,0 +1,1 @@
+"""Pictures of what a model learned. Importing any of them imports matplotlib."""

@@ -1,0 +1,147 @@
+"""Every setting of a training run: published for MNIST, and chosen to suit other data."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from croton_models.errors import InputError
+
+if TYPE_CHECKING:
+    from croton_models.data import Dataset
+
+MODELS = {
+    "logreg": "logistic regression",
+    "mlp": "multilayer perceptron",
+    "lenet": "LeNet, for digits",
+    "cnn": "convolutional network, for any images",
+    "alexnet": "AlexNet",
+    "da": "denoising autoencoder",
+    "sda": "stacked denoising autoencoders",
+}
+USUAL_RATES = {"sgd": 0.05, "momentum": 0.01, "adam": 0.001}
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How one stage of training descends, and when it stops."""
+
+    epochs: int = 20
+    batch: int = 64
+    optimiser: str = "adam"
+    rate: float = USUAL_RATES["adam"]
+    decay: float = 1.0  # what the rate is multiplied by after each epoch
+    patience: float = math.inf  # in epochs; see `Progress.record`
+    shuffle: bool = True
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Recipe(Schedule):
+    model: str = "mlp"
+    units: tuple[int, ...] = ()
+    filters: tuple[int, ...] = ()
+    activation: str = "relu"
+    dropout: float = 0.0
+    l2: float = 0.0
+    loss: str = "squared"
+    corruption: tuple[float, ...] = (0.3,)
+    sparsity: float = 0.0
+    pretrain_epochs: int = 0
+    pretrain_rate: float = USUAL_RATES["adam"]
+    centre_pixels: bool = True
+    # Evaluate as the published results did: whole batches only, and the first of tied epochs.
+    as_published: bool = False
+
+
+_TUTORIAL = Recipe(
+    optimiser="sgd", shuffle=False, activation="tanh", centre_pixels=False, as_published=True
+)
+# Their patience was given in steps, which the steps in an epoch divide here.
+PUBLISHED: dict[str, dict[str, Any]] = {
+    "logreg": dict(rate=0.13, batch=600, epochs=1000, patience=5000 / 83),
+    "mlp": dict(
+        units=(500,), l2=1e-4, rate=0.01, batch=20, epochs=1000, patience=10_000 / 2500, seed=1234
+    ),
+    "lenet": dict(
+        filters=(20, 50), units=(500,),
+        rate=0.1, batch=500, epochs=200, patience=10_000 / 100, seed=23455,
+    ),
+    "da": dict(units=(500,), activation="sigmoid", rate=0.1, batch=20, epochs=15, seed=123),
+    "sda": dict(
+        units=(1000, 1000, 1000), activation="sigmoid", corruption=(0.1, 0.2, 0.3),
+        pretrain_epochs=15, pretrain_rate=0.001,
+        rate=0.1, batch=1, epochs=1000, patience=10, seed=89677,
+    ),
+}  # fmt: skip
+KEEP_AS_PUBLISHED = {"epochs", "pretrain_epochs", "patience", "seed", "corruption"}
+
+
+def choose_recipe(model: str, data: Dataset, layers: int | None = None, **options: Any) -> Recipe:
+    """The model's defaults for this data, with `options` (fields of `Recipe`) in their place.
+
+    `layers` is the number of hidden layers, where `units` does not list them.
+    """
+    if data.is_mnist and model in PUBLISHED:
+        default = replace(_TUTORIAL, model=model, **PUBLISHED[model])
+    else:
+        default = _suited_to(data, model)
+    if layers is not None:
+        options["units"] = _repeated(options.get("units", default.units[:1]), layers)
+    if options.get("optimiser", default.optimiser) != default.optimiser:
+        rate = USUAL_RATES[options["optimiser"]]
+        options = {"rate": rate, "pretrain_rate": rate, **options}
+    changed = {name for name, value in options.items() if value != getattr(default, name)}
+    if changed - KEEP_AS_PUBLISHED:
+        default = replace(default, as_published=False)
+    recipe = replace(default, **options)
+    if model == "da" and len(recipe.units) != 1:
+        raise InputError("da has one hidden layer; sda stacks several")
+    if "corruption" in options and len(recipe.corruption) not in (1, len(recipe.units)):
+        raise InputError("--corruption needs one level, or one for each hidden layer")
+    return recipe
+
+
+def _suited_to(data: Dataset, model: str) -> Recipe:
+    rows, inputs = len(data.train), math.prod(data.features.shape)
+    images = len(data.features.shape) == 3
+    batch = 64 if rows >= 2000 else 32 if rows >= 200 else 16
+    # A small set needs more epochs to get enough steps.
+    epochs = _epochs_for(rows, batch, at_least=20)
+    every_input = rows + sum(map(len, data.unlabelled))
+    width = 500 if images else 100
+    autoencoder = dict(activation="sigmoid", centre_pixels=False, rate=0.003)
+    settings: dict[str, dict[str, Any]] = {
+        "logreg": dict(rate=min(0.03, 1 / inputs), l2=0.1 / rows),
+        "mlp": dict(units=(width,), dropout=0.2) if images else dict(units=(width,), rate=0.003),
+        "lenet": dict(filters=(20, 50), units=(500,), activation="tanh"),
+        "cnn": dict(filters=(25, 50), units=(500,), dropout=0.3),
+        "alexnet": dict(
+            filters=(96, 256, 384, 384, 256), units=(4096, 4096), dropout=0.5,
+            optimiser="momentum", rate=0.005, l2=0.0005 / 2,
+        ),
+        "da": dict(autoencoder, units=(width,)),
+        "sda": dict(
+            autoencoder, units=(width, width), corruption=(0.3,), rate=0.001,
+            pretrain_epochs=_epochs_for(every_input, batch, at_least=10), pretrain_rate=0.003,
+        ),
+    }  # fmt: skip
+    return Recipe(
+        model=model,
+        batch=batch,
+        epochs=epochs,
+        patience=epochs / 2,
+        decay=0.05 ** (1 / epochs),
+        **settings[model],
+    )
+
+
+def _epochs_for(rows: int, batch: int, at_least: int, steps: int = 1500) -> int:
+    return min(200, max(at_least, steps // max(1, rows // batch)))
+
+
+def _repeated(units: tuple[int, ...], layers: int) -> tuple[int, ...]:
+    if len(units) not in (1, layers):
+        raise InputError(f"--layers is {layers}, but --units lists {len(units)} layers")
+    return units if len(units) == layers else units * layers
