@@ -1,0 +1,144 @@
+"""A graph that runs as one native call, compiled afresh for each set of shapes that it meets."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+from weakref import WeakKeyDictionary, ref
+
+import numpy as np
+
+from croton.compile.graph import Graph
+from croton.graph import Apply, SharedVariable, Storage, Variable, leaves
+from croton.native.specialise import Specialised, specialise
+from croton.native.tracer import ASSUMPTION_FAILED, FIRST_ERROR, Tracer
+from croton_kernels.arrays import layout_of, resident_copy, resident_layout
+from croton_kernels.ir import Buffer, Layout, Routine
+
+Run = Callable[[tuple[np.ndarray, ...]], int]
+Builder = Callable[[Routine], Run]
+
+MOST_VERSIONS = 64
+
+_compiling = threading.RLock()
+_residents: WeakKeyDictionary[Storage, ref[np.ndarray]] = WeakKeyDictionary()
+
+
+class Version:
+    def __init__(self, specialised: Specialised, run: Run) -> None:
+        self.run = run
+        self.results = [(b.shape, np.dtype(b.dtype)) for b in specialised.routine.results]
+        self.resized = [target.storage for target in specialised.resized]
+        self.fallible = specialised.fallible
+
+
+class Stretch:
+    """A `Program` for a graph in which every node has a kernel. Its inputs need not be leaves."""
+
+    def __init__(self, graph: Graph, build: Builder) -> None:
+        self.graph, self.build = graph, build
+        self.updated = [target for target, _ in graph.updates]
+        read = [v for v in leaves(graph.roots, set(graph.inputs)) if isinstance(v, SharedVariable)]
+        self.shared = list(dict.fromkeys([*self.updated, *read]))
+        self.versions: dict[Any, list[Version]] = {}
+        self.lock = threading.RLock()
+        self.bind()
+
+    def bind(self) -> None:
+        """Takes note of the arrays that the shared variables hold now."""
+        for variable in self.updated:
+            make_resident(variable.storage)
+        self.written = {id(variable.storage.array.base) for variable in self.updated}
+        for variable in self.shared[len(self.updated) :]:
+            array = variable.storage.array
+            if layout_of(array) is None or id(array.base) in self.written:
+                variable.storage.array = np.array(array, order="C")
+        self.bound = [(variable.storage, variable.storage.array) for variable in self.shared]
+        self.state = tuple(array for _, array in self.bound)
+        self.layouts = [shared_layout(storage) for storage, _ in self.bound]
+        self.state_key = tuple(zip([a.shape for a in self.state], self.layouts, strict=True))
+        self.shapes: list[tuple[int, ...]] | None = None
+
+    def __call__(self, *arguments: np.ndarray) -> list[np.ndarray]:
+        with self.lock:
+            for storage, array in self.bound:
+                if storage.array is not array:
+                    self.bind()
+                    break
+            shapes = []
+            for array in arguments:
+                if array.base is not None or not array.flags.c_contiguous:
+                    arguments = tuple(map(self.readable, arguments))
+                    shapes = [array.shape for array in arguments]
+                    break
+                shapes.append(array.shape)
+            if shapes != self.shapes:
+                self.select(shapes)
+            for version in self.candidates:
+                results = [np.empty(shape, dtype) for shape, dtype in version.results]
+                status = version.run((*arguments, *self.state, *results))
+                if status != ASSUMPTION_FAILED:
+                    break
+            else:
+                version = self.compile(arguments)
+                results = [np.empty(shape, dtype) for shape, dtype in version.results]
+                status = version.run((*arguments, *self.state, *results))
+            if status:
+                self.fail(version, status, arguments)
+            if version.resized:
+                for storage in reversed(version.resized):
+                    storage.array = results.pop()
+            return results
+
+    def readable(self, array: np.ndarray) -> np.ndarray:
+        """The argument, or a dense copy if it is strided or a view of what is being updated."""
+        is_safe = array.flags.c_contiguous and id(array.base) not in self.written
+        return array if is_safe else np.array(array, order="C")
+
+    def select(self, shapes: list[tuple[int, ...]]) -> None:
+        key = (tuple(shapes), self.state_key)
+        self.candidates = self.versions[key] = self.versions.pop(key, [])  # now the most recent
+        self.shapes = shapes
+        if len(self.versions) > MOST_VERSIONS:
+            del self.versions[next(iter(self.versions))]
+
+    def examples(self, arguments: Sequence[np.ndarray]) -> dict[Variable, np.ndarray]:
+        return dict(zip([*self.graph.inputs, *self.shared], [*arguments, *self.state], strict=True))
+
+    def compile(self, arguments: Sequence[np.ndarray]) -> Version:
+        examples = self.examples(arguments)
+        layouts = [*(Layout.dense(array.shape) for array in arguments), *self.layouts]
+        with _compiling:
+            made = specialise(self.graph, examples, dict(zip(examples, layouts, strict=True)))
+            version = Version(made, self.build(made.routine))
+        self.candidates.append(version)
+        del self.candidates[:-MOST_VERSIONS]
+        return version
+
+    def fail(self, version: Version, status: int, arguments: Sequence[np.ndarray]) -> NoReturn:
+        """Nothing has been changed, so NumPy can repeat the step that failed and say why."""
+        if status >= FIRST_ERROR:
+            node: Apply = version.fallible[status - FIRST_ERROR]
+            Tracer(self.examples(arguments)).peek(node.outputs[0])
+        raise ValueError("an index or a size is computed from floats, and depends on their rounding")
+
+
+def make_resident(storage: Storage) -> None:
+    """Gives a variable memory of its own, aligned and padded, that may be written in place."""
+    if not is_resident(storage):
+        storage.array = resident_copy(storage.array)
+        _residents[storage] = ref(storage.array)
+
+
+def is_resident(storage: Storage) -> bool:
+    return storage in _residents and _residents[storage]() is storage.array
+
+
+def shared_layout(storage: Storage) -> Layout:
+    array = storage.array
+    if is_resident(storage):
+        return resident_layout(Buffer(array.shape, array.dtype.name))
+    layout = layout_of(array)
+    assert layout is not None
+    return layout

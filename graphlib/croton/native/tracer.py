@@ -1,0 +1,135 @@
+"""The state of a graph on its way to kernels, for one set of shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from croton.graph import Apply, Constant, Variable, toposort
+from croton.graph.errors import quote
+from croton.graph.perform import perform
+from croton_kernels.ir import Affine, Axis, Buffer, Check, Const, Expr, Kernel, Load, Store
+from croton_kernels.ir.algebra import TRUE, call, const, load, substitute
+from croton_kernels.ir.kernel import axes_in, fresh_index
+
+Index = tuple[Expr, ...]
+Shape = tuple[int, ...]
+
+ASSUMPTION_FAILED = 1  # the status of a routine that was made for other sizes
+FIRST_ERROR = 2
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A formula for the element at `index`. Views only rewrite it, and cost nothing."""
+
+    shape: Shape
+    index: Index
+    element: Expr
+
+    @staticmethod
+    def of(shape: Sequence[int], element: Callable[[Index], Expr]) -> Tensor:
+        index = fresh_index(tuple(shape))
+        return Tensor(tuple(shape), index, element(index))
+
+    @staticmethod
+    def stored(buffer: Buffer) -> Tensor:
+        return Tensor.of(buffer.shape, lambda index: load(buffer, index))
+
+    @property
+    def dtype(self) -> str:
+        return self.element.dtype
+
+    @property
+    def phantom(self) -> np.ndarray:
+        """An array of this shape that takes no memory, on which NumPy can try a view."""
+        return np.broadcast_to(np.False_, self.shape)
+
+    def __getitem__(self, index: Sequence[Expr]) -> Expr:
+        """Any index will do along an axis of length 1, which is how such axes broadcast."""
+        pairs = zip(self.index, index, strict=True)
+        return substitute(self.element, {axis: at for axis, at in pairs if isinstance(axis, Axis)})
+
+
+class Tracer:
+    """Collects kernels. `examples` are the arrays of the call that the routine is made for."""
+
+    def __init__(self, examples: Mapping[Variable, np.ndarray]) -> None:
+        self.values = dict(examples)
+        self.tensors: dict[Variable, Tensor] = {}
+        self.kernels: list[Kernel] = []
+        self.constants: dict[Buffer, np.ndarray] = {}
+        self.fallible: list[Apply] = []  # by status, from FIRST_ERROR on
+        self.memo: dict[Any, Any] = {}
+        self.node: Apply | None = None
+
+    @property
+    def origins(self) -> tuple[str, ...]:
+        return (quote(self.node.origin),) if self.node else ()
+
+    def emit(self, axes: Index, *stores: Store) -> None:
+        if all(axis.size for axis in axes_in(axes)):
+            self.kernels.append(Kernel(axes_in(axes), stores, origins=self.origins))
+
+    def store(self, tensor: Tensor) -> Buffer:
+        buffer = Buffer(tensor.shape, tensor.dtype)
+        self.emit(tensor.index, Store(buffer, tensor.index, tensor.element))
+        return buffer
+
+    def compute(self, shape: Sequence[int], element: Callable[[Index], Expr]) -> Tensor:
+        """A tensor with a kernel of its own, which fusion may later dissolve."""
+        tensor = Tensor.of(shape, element)
+        element = tensor.element
+        counts = isinstance(element, Affine) and all(isinstance(t, Axis) for t in element.children)
+        return tensor if counts or isinstance(element, Axis | Const) else self.settle(tensor)
+
+    def settle(self, tensor: Tensor) -> Tensor:
+        """The tensor as plain reads of memory, for an operation that reads it many times."""
+        element = tensor.element
+        if isinstance(element, Load) and not element.guard:
+            return tensor
+        return Tensor.stored(self.store(tensor))
+
+    def constant(self, array: np.ndarray) -> Tensor:
+        dtype = array.dtype.name
+        if array.size == 1:
+            return Tensor.of(array.shape, lambda _: const(array.reshape(()), dtype))
+        buffer = Buffer(array.shape, dtype)
+        self.constants[buffer] = array
+        return Tensor.stored(buffer)
+
+    def peek(self, variable: Variable) -> np.ndarray:
+        """The value that a variable has in the call at hand."""
+        for node in toposort([variable], stop=self.values):
+            results = perform(node, [self._known(v) for v in node.inputs])
+            self.values.update(zip(node.outputs, results, strict=True))
+        return self._known(variable)
+
+    def _known(self, variable: Variable) -> np.ndarray:
+        return variable.data if isinstance(variable, Constant) else self.values[variable]
+
+    def size(self, variable: Variable) -> int:
+        """An integer on which shapes depend. The routine will run only while it is the same."""
+        value = int(self.peek(variable))
+        self.assume(call("eq", self.tensors[variable].element, const(value, variable.dtype)))
+        return value
+
+    def sizes(self, variables: Sequence[Variable]) -> Shape:
+        return tuple(map(self.size, variables))
+
+    def assume(self, condition: Expr) -> None:
+        self._check(condition, ASSUMPTION_FAILED)
+
+    def require(self, condition: Expr) -> None:
+        """Unless `condition` holds, the call ends with the error that the current node raises."""
+        assert self.node is not None
+        self._check(condition, FIRST_ERROR + len(self.fallible))
+        self.fallible.append(self.node)
+
+    def _check(self, condition: Expr, status: int) -> None:
+        if condition is not TRUE and condition not in self.memo:
+            self.memo[condition] = status
+            self.kernels.append(Kernel((), (), (Check(condition, status),), self.origins))

@@ -1,0 +1,45 @@
+"""NumPy arrays whose memory suits the kernels."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .ir import Buffer, Layout
+from .ir.layout import CACHE_LINE
+
+SHORTEST_PADDED_ROW = 3 * CACHE_LINE  # so that padding adds a third at most
+
+
+def aligned_empty(size: int, dtype: str) -> np.ndarray:
+    """A vector that starts on a cache line."""
+    length = size * np.dtype(dtype).itemsize
+    room = np.empty(length + CACHE_LINE, np.uint8)
+    start = -room.ctypes.data % CACHE_LINE
+    return room[start : start + length].view(dtype)
+
+
+def resident_layout(buffer: Buffer) -> Layout:
+    """For arrays that stay from call to call. Long rows of a matrix start on cache lines."""
+    if len(buffer.shape) == 2 and buffer.shape[1] * buffer.itemsize >= SHORTEST_PADDED_ROW:
+        return Layout.rows(buffer, 1, CACHE_LINE // buffer.itemsize)
+    return Layout.dense(buffer.shape)
+
+
+def resident_copy(array: np.ndarray) -> np.ndarray:
+    """A copy in the resident layout."""
+    layout = resident_layout(Buffer(array.shape, array.dtype.name))
+    memory = aligned_empty(layout.size, array.dtype.name)
+    memory[:] = 0
+    strides = [stride * array.itemsize for stride in layout.strides]
+    copy: np.ndarray = np.ndarray(array.shape, array.dtype, memory, strides=strides)
+    copy[...] = array
+    return copy
+
+
+def layout_of(array: np.ndarray) -> Layout | None:
+    """How a kernel can read `array` where it is, or None if it must be copied first."""
+    if array.flags.c_contiguous:
+        return Layout.dense(array.shape)
+    if array.ndim == 2 and array.strides[1] == array.itemsize and array.flags.aligned:
+        return Layout((array.strides[0] // array.itemsize, 1), array.size, 1)
+    return None

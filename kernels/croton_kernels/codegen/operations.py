@@ -1,0 +1,126 @@
+"""The scalar operations of the Kernel IR, by name."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from math import inf
+
+from llvmlite import ir
+
+from . import elementary
+from .values import INT32, RELATIONS, Code, Value, llvm_type
+
+C_NAMES = {
+    **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "erf", "erfc")},
+    **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    "gammaln": "lgamma",
+}
+
+
+def through_library(name: str, *operands: Value) -> Value:
+    """A function of the C library, applied lane by lane."""
+    code = operands[0].code
+    x, *_ = args = code.align(*operands)
+    symbol = name + "f" * (x.dtype == "float32")
+    if x.lanes == 1:
+        return x.like(code.call(symbol, x.llvm.type, *(arg.llvm for arg in args)))
+    module, wrapper = code.function.module, f"{symbol}.lanes"
+    if wrapper not in module.globals:
+        function = ir.Function(module, ir.FunctionType(x.llvm.type, [x.llvm.type] * len(args)), wrapper)
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        inner, result = Code(function), x.llvm.type(ir.Undefined)
+        for lane in map(INT32, range(x.lanes)):
+            scalars = [inner.builder.extract_element(arg, lane) for arg in function.args]
+            one = inner.call(symbol, llvm_type(x.dtype), *scalars)
+            result = inner.builder.insert_element(result, one, lane)
+        inner.builder.ret(result)
+    return x.like(code.call(wrapper, x.llvm.type, *(arg.llvm for arg in args)))
+
+
+def extreme(relation: str, a: Value, b: Value) -> Value:
+    """`b` if it beats `a`. NaN beats everything."""
+    wins = b.compare(relation, a)
+    return (wins | b.is_nan() if b.is_float else wins).select(b, a)
+
+
+def sign(x: Value) -> Value:
+    if x.dtype == "bool":
+        return x
+    return (x > 0).select(1, (x < 0).select(-1, abs(x)))
+
+
+def divide_with_floor(a: Value, b: Value) -> tuple[Value, Value]:
+    """Python's quotient and remainder. Integers divided by zero give zero, as in NumPy."""
+    if a.is_float:
+        remainder = through_library("fmod", a, b)
+        quotient = ((a - remainder) / b).intrinsic("rint")
+    else:
+        # The processor traps on a divisor of zero, and on the least integer divided by -1.
+        minus_one = b.equals(-1) & int(a.is_signed)
+        divisor = (b.equals(0) | minus_one).select(1, b)
+        remainder = a % divisor
+        quotient = b.equals(0).select(0, minus_one.select(-a, a / divisor))
+    overshot = remainder.compare("ne", 0) & ((remainder < 0) ^ (b < 0))
+    quotient = overshot.select(quotient - 1, quotient)
+    if a.is_float:
+        quotient = b.equals(0).select(a / b, quotient)
+    return quotient, overshot.select(remainder + b, remainder)
+
+
+def shift(direction: Callable[[Value, Value], Value], x: Value, by: Value) -> Value:
+    """Shifting by the width or more is undefined to LLVM. NumPy shifts every bit out."""
+    in_range = by.compare("ge", 0) & (by < x.bits)
+    shifted = direction(x, in_range.select(by, x.bits - 1))
+    return in_range.select(shifted, direction(shifted, x.code.constant(1, x.dtype)))
+
+
+def power(x: Value, y: Value) -> Value:
+    if x.dtype == "float64" or not isinstance(y.llvm, ir.Constant) or y.llvm.constant % 1 == 0:
+        return through_library("pow", x, y)
+    # float64 has digits to spare for a fixed fractional power of a float32.
+    base = x.equals(-inf).select(inf, x).cast("float64")
+    return elementary.exp(elementary.log(base) * y.cast("float64")).cast("float32")
+
+
+def rounding(name: str, x: Value) -> Value:
+    return x.intrinsic(name) if x.is_float else x
+
+
+OPERATIONS: dict[str, Callable[..., Value]] = {
+    "add": lambda a, b: a | b if a.dtype == "bool" else a + b,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "floordiv": lambda a, b: divide_with_floor(a, b)[0],
+    "mod": lambda a, b: divide_with_floor(a, b)[1],
+    "pow": power,
+    "neg": operator.neg,
+    "abs": abs,
+    "sign": sign,
+    "maximum": partial(extreme, "gt"),
+    "minimum": partial(extreme, "lt"),
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "invert": operator.invert,
+    "shl": partial(shift, operator.lshift),
+    "shr": partial(shift, operator.rshift),
+    "switch": Value.select,
+    "gate": lambda g, derivative: g.equals(0).select(0, g * derivative),
+    "isnan": Value.is_nan,
+    "isinf": lambda x: abs(x).equals(inf) if x.is_float else x.is_nan(),
+    "sqrt": lambda x: x.intrinsic("sqrt"),
+    "exp": elementary.exp,
+    "expm1": elementary.expm1,
+    "log": elementary.log,
+    "log1p": elementary.log1p,
+    "tanh": elementary.tanh,
+    "sigmoid": elementary.sigmoid,
+    "softplus": elementary.softplus,
+    **{name: lambda a, b, name=name: a.compare(name, b) for name in RELATIONS},
+    **{name: partial(rounding, name) for name in ("floor", "ceil", "trunc", "rint")},
+    **{name: partial(through_library, symbol) for name, symbol in C_NAMES.items()},
+}

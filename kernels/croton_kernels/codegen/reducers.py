@@ -1,0 +1,92 @@
+"""How each kind of reduction starts, takes terms in, and merges two partial results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from ..ir import Position, Reduce
+from ..ir.algebra import identity
+from .operations import OPERATIONS
+from .values import Code, Value
+
+State = tuple[Value, ...]
+Item = TypeVar("Item")
+
+MERGES = {"sum": "add", "dot": "add", "prod": "mul", "max": "maximum", "min": "minimum"}
+LONGEST_NARROW_SUM = 16  # as many terms as NumPy's pairwise summation adds in a row
+
+
+def pairwise(merge: Callable[[Item, Item], Item], items: Sequence[Item]) -> Item:
+    if len(items) == 1:
+        return items[0]
+    half = len(items) // 2
+    return merge(pairwise(merge, items[:half]), pairwise(merge, items[half:]))
+
+
+class Reducer:
+    """`rounds` is how many times one accumulator is added to."""
+
+    def __init__(self, code: Code, reduction: Reduce, rounds: int) -> None:
+        self.code, self.reduction = code, reduction
+        self.combine = OPERATIONS[MERGES[reduction.op]]
+        self.neutral = code.constant(identity(reduction.op, reduction.dtype).value, reduction.dtype)
+        long_sum = reduction.op == "sum" and rounds > LONGEST_NARROW_SUM
+        self.dtype = "float64" if long_sum and reduction.dtype == "float32" else reduction.dtype
+
+    def start(self) -> State:
+        return (self.neutral.cast(self.dtype),)
+
+    def take(self, state: State, terms: Sequence[State]) -> State:
+        total = pairwise(self.combine, [value for (value,) in terms])
+        return (self.combine(state[0], total.cast(self.dtype)),)
+
+    def finish(self, state: State) -> State:
+        return (state[0].cast(self.reduction.dtype), *state[1:])
+
+    def merge(self, a: State, b: State) -> State:
+        return (self.combine(a[0], b[0]),)
+
+    def across_lanes(self, states: Sequence[State]) -> list[State]:
+        """Reduces each vector to one value. Many are done together, as in a transposition."""
+        lanes = states[0][0].lanes
+        results = []
+        for first in range(0, len(states), lanes):
+            group = list(states[first : first + lanes])
+            wanted = len(group)
+            for _ in range(lanes.bit_length() - 1):
+                pairs = zip(group[::2], [*group[1::2], group[-1]], strict=False)
+                group = [self.fold(a, b, lanes) for a, b in pairs]
+            results += [tuple(part.lane(n) for part in group[0]) for n in range(wanted)]
+        return results
+
+    def fold(self, a: State, b: State, lanes: int) -> State:
+        even, odd = (
+            tuple(x.shuffle(y, range(first, 2 * lanes, 2)) for x, y in zip(a, b, strict=True))
+            for first in (0, 1)
+        )
+        return self.merge(even, odd)
+
+
+class Locator(Reducer):
+    """A max or min that also keeps its position. Terms must come in order of position."""
+
+    def start(self) -> State:
+        return self.neutral, self.code.constant(0, Position(self.reduction).dtype)
+
+    def beats(self, new: Value, best: Value) -> Value:
+        no_better = new.compare("le" if self.reduction.op == "max" else "ge", best)
+        return ~no_better & best.equals(best)
+
+    def take(self, state: State, terms: Sequence[State]) -> State:
+        for term in terms:
+            state = choose(self.beats(term[0], state[0]), term, state)
+        return state
+
+    def merge(self, a: State, b: State) -> State:
+        earlier = (b[1] < a[1]) & ~self.beats(a[0], b[0])
+        return choose(self.beats(b[0], a[0]) | earlier, b, a)
+
+
+def choose(condition: Value, yes: State, no: State) -> State:
+    return tuple(condition.select(a, b) for a, b in zip(yes, no, strict=True))

@@ -1,0 +1,73 @@
+"""Loads and stores of one value, of a run of lanes, or of lanes that are scattered."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from llvmlite import ir
+
+from ..codegen.values import INT32, POINTER, VOID, Code, Value, llvm_type, overload_name
+
+
+@dataclass(frozen=True)
+class Place:
+    """`lanes` elements from `pointer` on or, with `offsets`, at those distances from it."""
+
+    code: Code
+    pointer: ir.Value
+    dtype: str
+    lanes: int = 1
+    offsets: Value | None = None
+    mask: Value | None = None
+
+    @property
+    def stored(self) -> str:
+        return stored_dtype(self.dtype)
+
+    @property
+    def alignment(self) -> int:
+        return np.dtype(self.dtype).itemsize
+
+    def read(self) -> Value:
+        kind = llvm_type(self.stored, self.lanes)
+        if self.offsets or self.mask:
+            name, where = self._masked("gather" if self.offsets else "load")
+            found = self.code.call(name, kind, *where, kind(None))
+        else:
+            found = self.code.builder.load(self.pointer, align=self.alignment, typ=kind)
+        return Value(self.code, found, self.stored, self.lanes).cast(self.dtype)
+
+    def write(self, value: Value) -> None:
+        llvm = value.cast(self.stored).spread(self.lanes).llvm
+        if self.offsets or self.mask:
+            name, where = self._masked("scatter" if self.offsets else "store")
+            self.code.call(name, VOID, llvm, *where)
+        else:
+            self.code.builder.store(llvm, self.pointer, align=self.alignment)
+
+    def _masked(self, verb: str) -> tuple[str, list[ir.Value]]:
+        pointer, pointers = self.pointer, "p0"
+        if self.offsets:
+            pointer, pointers = advance(self.code, pointer, self.dtype, self.offsets), f"v{self.lanes}p0"
+            pointer.type = ir.VectorType(POINTER, self.lanes)  # llvmlite does not infer this
+        mask = (self.mask or self.code.constant(True, "bool")).spread(self.lanes)
+        name = f"llvm.masked.{verb}.{overload_name(self.stored, self.lanes)}.{pointers}"
+        return name, [pointer, INT32(self.alignment), mask.llvm]
+
+
+def stored_dtype(dtype: str) -> str:
+    return "uint8" if dtype == "bool" else dtype
+
+
+def advance(code: Code, pointer: ir.Value, dtype: str, elements: Value | int) -> ir.Value:
+    if isinstance(elements, int):
+        if not elements:
+            return pointer
+        elements = code.constant(elements, "int64")
+    return code.builder.gep(pointer, [elements.llvm], source_etype=llvm_type(stored_dtype(dtype)))
+
+
+def prefetch(code: Code, pointer: ir.Value) -> None:
+    read, keep_close, data = INT32(0), INT32(3), INT32(1)
+    code.call("llvm.prefetch.p0", VOID, pointer, read, keep_close, data)

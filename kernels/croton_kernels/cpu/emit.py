@@ -1,0 +1,109 @@
+"""A kernel and its schedule become one LLVM function.
+
+    int64 kernel(addresses, slots, first, last)
+
+It does the tasks from `first` up to `last`, and returns 0 or the code of a check that failed.
+Its n-th buffer is at `addresses[slots[n]]`, so the code does not depend on the routine around it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from llvmlite import ir
+
+from ..codegen.values import INT64, POINTER, Code, Value
+from ..ir import INDEX, Axis, Buffer, Kernel, Layout
+from ..ir.layout import round_up
+from .access import Place, advance
+from .schedule import Schedule
+from .tile import Tile
+
+ENTRY = "kernel"
+
+
+def emit(kernel: Kernel, schedule: Schedule, layouts: Mapping[Buffer, Layout]) -> ir.Module:
+    module = ir.Module()
+    function = ir.Function(module, ir.FunctionType(INT64, [POINTER, POINTER, INT64, INT64]), ENTRY)
+    function.attributes.add("nounwind")
+    code = Code(function)
+    addresses, slots, first, last = function.args
+    pointers = {}
+    for n, buffer in enumerate(kernel.buffers):
+        slot = Place(code, advance(code, slots, INDEX, n), INDEX).read()
+        pointers[buffer] = code.builder.load(advance(code, addresses, INDEX, slot), typ=POINTER)
+    nest = LoopNest(kernel, Tile(code, kernel, schedule, layouts, pointers))
+    status = code.constant(0, INDEX)
+    if kernel.axes:
+        code.loop(Value(code, first, INDEX, 1), Value(code, last, INDEX, 1), [], nest.task)
+    else:
+        for check in reversed(kernel.checks):
+            status = nest.tile.value(check.holds, {}).select(status, check.code)
+        nest.store()
+    code.builder.ret(status.llvm)
+    return module
+
+
+class LoopNest:
+    """The loops over a kernel's own axes, with separate code for each ragged last tile."""
+
+    def __init__(self, kernel: Kernel, tile: Tile) -> None:
+        self.kernel, self.tile, self.code, self.schedule = kernel, tile, tile.code, tile.schedule
+        self.axes = [axis for axis in self.schedule.order if axis in kernel.axes]
+        self.chosen: dict[Axis, Value] = {}
+
+    def task(self, number: Value, _: Sequence[Value]) -> list[Value]:
+        threaded = self.axes[: self.schedule.threaded]
+        number = number.cast("uint64")
+        for axis in reversed(threaded):
+            tiles = self.schedule.tiles(axis)
+            self.chosen[axis] = (number if axis is threaded[0] else number % tiles).cast(INDEX)
+            number = number / tiles
+        self.descend(self.axes)
+        return []
+
+    def descend(self, axes: Sequence[Axis]) -> None:
+        if not axes:
+            self.store()
+            return
+        axis, step = axes[0], self.schedule.step(axes[0])
+        whole, rest = divmod(self.extent(axis), step)
+
+        def body(number: Value | int, count: int) -> list[Value]:
+            with self.tile.over(axis, number * step, count):
+                self.descend(axes[1:])
+            return []
+
+        if axis not in self.chosen or self.schedule.tiles(axis) == 1:
+            if whole == 1:
+                body(0, step)
+            elif whole:
+                self.code.loop(0, whole, [], lambda number, _: body(number, step))
+            if rest:
+                body(whole, rest)
+        elif rest:
+            with self.code.builder.if_else((self.chosen[axis] < whole).llvm) as (inside, at_end):
+                with inside:
+                    body(self.chosen[axis], step)
+                with at_end:
+                    body(whole, rest)
+        else:
+            body(self.chosen[axis], step)
+
+    def extent(self, axis: Axis) -> int:
+        """The size of an axis, or more if all the lanes that this adds fall on padding."""
+        lanes = self.schedule.lanes
+        padded = axis is self.schedule.lane and all(
+            self.tile.layouts[access.buffer].pads(access.buffer, access.index, axis, lanes)
+            for access in self.kernel.accesses
+            if any(axis in at.axes for at in access.index)
+        )
+        return round_up(axis.size, lanes) if padded else axis.size
+
+    def store(self) -> None:
+        for point in self.tile.points(self.axes):
+            # An update in place overwrites what the other stores may still have to read.
+            values = [self.tile.value(store.value, point) for store in self.kernel.stores]
+            for store, value in zip(self.kernel.stores, values, strict=True):
+                place = self.tile.place(store, point)
+                place.write(place.read() + value if store.accumulate else value)

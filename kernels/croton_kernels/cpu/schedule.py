@@ -1,0 +1,45 @@
+"""How a kernel's loops are run on a CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import prod
+
+from ..ir import Axis
+from ..ir.layout import ceil_div
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """One axis lies in the vector lanes, some are unrolled into a register tile, the rest loop.
+
+    `tile` gives the vectors or single values that one pass of a loop takes along each unrolled
+    axis. `order` lists every axis, outermost first: the kernel's own, then those of its
+    reductions. The tiles of the first `threaded` axes are the tasks that threads share.
+    """
+
+    lane: Axis | None
+    lanes: int
+    tile: Mapping[Axis, int]
+    order: tuple[Axis, ...] = ()
+    threaded: int = 0
+
+    def width(self, axis: Axis) -> int:
+        return self.lanes if axis is self.lane else 1
+
+    def step(self, axis: Axis) -> int:
+        return self.tile.get(axis, 1) * self.width(axis)
+
+    def tiles(self, axis: Axis) -> int:
+        return ceil_div(axis.size, self.step(axis))
+
+    @property
+    def tasks(self) -> int:
+        return prod(map(self.tiles, self.order[: self.threaded]))
+
+    def describe(self, name: Callable[[Axis], str]) -> str:
+        lane = f"{name(self.lane)} in {self.lanes} lanes" if self.lane else "scalar"
+        tile = " ".join(f"{name(axis)}:{count}" for axis, count in self.tile.items()) or "none"
+        order = " ".join(name(axis) + "*" * (n < self.threaded) for n, axis in enumerate(self.order))
+        return f"{lane}, tile {tile}, order {order or 'none'}"

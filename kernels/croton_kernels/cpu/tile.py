@@ -1,0 +1,258 @@
+"""Evaluates expressions over a register tile.
+
+A value is emitted once for each point of the tile that it depends on. That alone turns a product
+of two loads into an outer product in registers, whether it belongs to a GEMM or a convolution.
+"""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any
+
+from llvmlite import ir
+
+from ..codegen.operations import OPERATIONS
+from ..codegen.reducers import Locator, Reducer, State
+from ..codegen.values import Code, Value
+from ..ir import INDEX, Access, Affine, Axis, Buffer, Call, Const, Expr, Kernel, Layout
+from ..ir import Load, Position, Reduce
+from ..ir.algebra import row_major, terms_of
+from ..ir.expr import walk
+from ..ir.layout import ceil_div
+from .access import Place, advance
+from .schedule import Schedule
+
+Point = Mapping[Axis, int]  # distances from the tile's corner
+
+ENOUGH_ACCUMULATORS = 8  # to hide the latency of a multiply-add
+
+
+@dataclass(frozen=True)
+class Span:
+    """The stretch of an axis that the current tile covers."""
+
+    start: Value
+    count: int
+
+
+class Tile:
+    def __init__(
+        self,
+        code: Code,
+        kernel: Kernel,
+        schedule: Schedule,
+        layouts: Mapping[Buffer, Layout],
+        pointers: Mapping[Buffer, ir.Value],
+    ) -> None:
+        self.code, self.schedule, self.layouts, self.pointers = code, schedule, layouts, pointers
+        self.spans: dict[Axis, Span] = {}
+        self.known: ChainMap[Any, Any] = ChainMap()
+        self.located = {e.extreme for e in walk(*kernel.roots) if isinstance(e, Position)}
+        self.addresses = {
+            access: layouts[access.buffer].locate(access.index, schedule.lane)
+            for access in kernel.accesses
+        }
+
+    @contextmanager
+    def over(self, axis: Axis, start: Value | int, count: int) -> Iterator[None]:
+        """Sets the tile on a stretch of `axis`. What is computed meanwhile is then forgotten."""
+        first = start if isinstance(start, Value) else self.code.constant(start, INDEX)
+        self.spans[axis], self.known = Span(first, count), self.known.new_child()
+        yield
+        del self.spans[axis]
+        self.known = self.known.parents
+
+    def points(self, axes: Iterable[Axis]) -> list[Point]:
+        axes = list(axes)
+        ranges = [range(0, self.spans[a].count, self.schedule.width(a)) for a in axes]
+        return [dict(zip(axes, offsets, strict=True)) for offsets in product(*ranges)]
+
+    def lanes_of(self, axes: Iterable[Axis]) -> int:
+        return self.schedule.lanes if self.schedule.lane in axes else 1
+
+    def live_lanes(self, point: Point) -> Value | None:
+        """A mask for the last vector of a ragged axis."""
+        lane, lanes = self.schedule.lane, self.schedule.lanes
+        if lane is None or (live := self.spans[lane].count - point[lane]) >= lanes:
+            return None
+        return self.code.vector([n < live for n in range(lanes)], "bool")
+
+    def value(self, expr: Expr, point: Point) -> Value:
+        key = key_of(expr, point)
+        if key not in self.known:
+            self.known[key] = self.compute(expr, point)
+        return self.known[key]
+
+    def compute(self, expr: Expr, point: Point) -> Value:
+        match expr:
+            case Const(dtype):
+                return self.code.constant(expr.value, dtype)
+            case Axis() | Affine():
+                return self.integer(expr, point, INDEX)
+            case Call("cast", "int32", (Axis() | Affine() as x,)):
+                return self.integer(x, point, "int32")
+            case Call("cast", dtype, (x,)):
+                return self.value(x, point).cast(dtype)
+            case Call(op, _, args):
+                return OPERATIONS[op](*[self.value(arg, point) for arg in args])
+            case Load():
+                return self.place(expr, point).read()
+            case Position(extreme):
+                self.value(extreme, point)
+            case Reduce():
+                self.reduce(expr)
+        return self.known[key_of(expr, point)]
+
+    def split_offset(self, expr: Expr, point: Point) -> tuple[Value, int]:
+        """An integer in the first lane, as a part that the tile's points share and a constant."""
+        terms, constant = terms_of(expr)
+        constant += sum(weight * point[term] for term, weight in terms if isinstance(term, Axis))
+        key = (terms, *(key_of(term, point) for term, _ in terms if not isinstance(term, Axis)))
+        if key not in self.known:
+            total = self.code.constant(0, INDEX)
+            for n, (term, weight) in enumerate(terms):
+                part = self.spans[term].start if isinstance(term, Axis) else self.value(term, point)
+                part = part if weight == 1 else part * weight
+                total = total + part if n else part
+            self.known[key] = total
+        return self.known[key], constant
+
+    def integer(self, expr: Expr, point: Point, dtype: str) -> Value:
+        shared, constant = self.split_offset(expr, point)
+        value = (shared + constant).cast(dtype)
+        stride = dict(terms_of(expr)[0]).get(self.schedule.lane, 0) if self.schedule.lane else 0
+        return value + self.ramp(stride).cast(dtype) if stride else value
+
+    def ramp(self, stride: int) -> Value:
+        return self.code.vector(range(self.schedule.lanes), INDEX) * stride
+
+    def place(self, access: Access, point: Point) -> Place:
+        code, buffer, lane = self.code, access.buffer, self.schedule.lane
+        offset, stride = self.addresses[access]
+        base, dtype, lanes = self.pointers[buffer], buffer.dtype, self.schedule.lanes
+        guard = self.value(access.guard, point) if isinstance(access, Load) and access.guard else None
+        if lane is None or stride == 0:
+            if guard is None:
+                return Place(code, self.address(buffer, offset, point), dtype)
+            if guard.lanes == 1:
+                safe = guard.select(self.value(offset, point), 0)
+                return Place(code, advance(code, base, dtype, safe), dtype)
+        assert lane is not None
+        mask = self.live_lanes(point)
+        if stride == 1 and self.layouts[buffer].pads(buffer, access.index, lane, lanes):
+            mask = None
+        if guard:
+            mask = mask & guard if mask else guard
+        if stride is None:
+            return Place(code, base, dtype, lanes, self.value(offset, point).spread(lanes), mask)
+        offsets = None if stride == 1 else self.ramp(stride)
+        if offsets and abs(stride) * lanes < 2**28:
+            offsets = offsets.cast("int32")  # one gather instruction then takes twice as many
+        return Place(code, self.address(buffer, offset, point), dtype, lanes, offsets, mask)
+
+    def address(self, buffer: Buffer, offset: Expr, point: Point) -> ir.Value:
+        shared, constant = self.split_offset(offset, point)
+        if (buffer, shared) not in self.known:
+            corner = advance(self.code, self.pointers[buffer], buffer.dtype, shared)
+            self.known[buffer, shared] = corner
+        return advance(self.code, self.known[buffer, shared], buffer.dtype, constant)
+
+    def reduce(self, reduction: Reduce) -> None:
+        """Runs a reduction for all points of the tile at once, and remembers the results."""
+        schedule = self.schedule
+        # The longer side of the tile goes outside, so that fewer operands wait in registers.
+        rank = {axis: n for n, axis in enumerate(schedule.tile)}
+        free = sorted((a for a in self.spans if a in reduction.axes), key=lambda a: rank.get(a, 0))
+        points = self.points(free)
+        over = [axis for axis in schedule.order if axis in reduction.over]
+        rounds = prod(ceil_div(reduction.extent(axis), schedule.step(axis)) for axis in over)
+        reducer = (Locator if reduction in self.located else Reducer)(self.code, reduction, rounds)
+        lanes = self.lanes_of([*free, *over])
+        start = tuple(part.spread(lanes) for part in reducer.start())
+        states = self.sweep(reducer, over, points, [start] * len(points))
+        states = [reducer.finish(state) for state in states]
+        if schedule.lane in over:
+            states = reducer.across_lanes(states)
+        results = [reduction, *([Position(reduction)] if reduction in self.located else [])]
+        for point, state in zip(points, states, strict=True):
+            for expr, value in zip(results, state, strict=True):
+                self.known[key_of(expr, point)] = value
+
+    def sweep(
+        self, reducer: Reducer, axes: Sequence[Axis], points: list[Point], states: list[State]
+    ) -> list[State]:
+        """The loops of a reduction, from `axes[0]` inwards."""
+        if not axes:
+            return self.accumulate(reducer, points, states)
+        axis, reduction = axes[0], reducer.reduction
+        step = self.schedule.step(axis)
+
+        def run(first: Value | int, times: Value | int, count: int) -> list[State]:
+            def body(n: Value | int, parts: Sequence[Value]) -> list[Value]:
+                with self.over(axis, n * step + first, count):
+                    return flatten(self.sweep(reducer, axes[1:], points, regroup(parts, states)))
+
+            if isinstance(times, int) and times <= 1:
+                return regroup(body(0, flatten(states)), states) if times else states
+            return regroup(self.code.loop(0, times, flatten(states), body), states)
+
+        whole, rest = divmod(axis.size, step)
+        if reduction.share and axis is reduction.over[0]:
+            part, length = reduction.share.part, reduction.share.length
+            number = self.spans[part].start
+            last = number.equals(part.size - 1)
+            in_last = self.code.constant(whole - (part.size - 1) * length // step, INDEX)
+            states = run(number * length, last.select(in_last, length // step), step)
+            return run(whole * step, last.cast(INDEX), rest) if rest else states
+        states = run(0, whole, step)
+        return run(whole * step, 1, rest) if rest else states
+
+    def accumulate(self, reducer: Reducer, points: list[Point], states: list[State]) -> list[State]:
+        reduction = reducer.reduction
+        steps = self.points(axis for axis in self.schedule.order if axis in reduction.over)
+        if reduction.op != "dot":
+            return [
+                reducer.take(state, [self.term(reducer, {**point, **step}) for step in steps])
+                for point, state in zip(points, states, strict=True)
+            ]
+        # With few accumulators, each pass starts a chain of its own that need not wait for the last.
+        chained = len(points) >= ENOUGH_ACCUMULATORS or len(steps) == 1
+        totals = [state[0] if chained else reducer.neutral for state in states]
+        for step in steps:
+            mask = self.live_lanes(step) if self.schedule.lane in step else None
+            for n, point in enumerate(points):
+                a, b = (self.value(factor, {**point, **step}) for factor in reduction.body.children)
+                total = a.fma(b, totals[n])
+                totals[n] = mask.select(total, totals[n]) if mask else total
+        return [
+            (total if chained else state[0] + total,)
+            for state, total in zip(states, totals, strict=True)
+        ]
+
+    def term(self, reducer: Reducer, point: Point) -> State:
+        reduction = reducer.reduction
+        value = self.value(reduction.body, point)
+        if self.schedule.lane in reduction.over and (mask := self.live_lanes(point)):
+            value = mask.select(value, reducer.neutral)
+        if reduction not in self.located:
+            return (value,)
+        place = row_major(reduction.over, [axis.size for axis in reduction.over])
+        return value, self.integer(place, point, Position(reduction).dtype)
+
+
+def key_of(expr: Expr, point: Point) -> tuple[Any, ...]:
+    return (expr, *[point[axis] for axis in expr.axes])
+
+
+def flatten(states: Sequence[State]) -> list[Value]:
+    return [part for state in states for part in state]
+
+
+def regroup(parts: Sequence[Value], like: Sequence[State]) -> list[State]:
+    width = len(like[0])
+    return [tuple(parts[n : n + width]) for n in range(0, len(parts), width)]

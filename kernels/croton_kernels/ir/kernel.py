@@ -1,0 +1,136 @@
+"""Kernels, and the routines that they make up. These say what is computed, and nothing of how."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .algebra import ZERO, distinguishes, load, substitute
+from .expr import Axis, Buffer, Expr, Load, Reduce, volume, walk, walk_in_context
+from .layout import Layout
+
+
+@dataclass(frozen=True)
+class Store:
+    buffer: Buffer
+    index: tuple[Expr, ...]
+    value: Expr
+    accumulate: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    """Stops the routine with the status `code`, which is positive, unless `holds`."""
+
+    holds: Expr
+    code: int
+
+
+Access = Load | Store
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """Does its stores at every point of `axes`. Only a kernel without axes has checks."""
+
+    axes: tuple[Axis, ...]
+    stores: tuple[Store, ...]
+    checks: tuple[Check, ...] = ()
+    origins: tuple[str, ...] = ()  # the user's lines, for profiles
+
+    @cached_property
+    def roots(self) -> list[Expr]:
+        stored = [expr for store in self.stores for expr in (store.value, *store.index)]
+        return stored + [check.holds for check in self.checks]
+
+    @cached_property
+    def loads(self) -> list[Load]:
+        return [expr for expr in walk(*self.roots) if isinstance(expr, Load)]
+
+    @cached_property
+    def accesses(self) -> list[Access]:
+        return [*self.loads, *self.stores]
+
+    @cached_property
+    def buffers(self) -> list[Buffer]:
+        return list(dict.fromkeys(access.buffer for access in self.accesses))
+
+    @cached_property
+    def reductions(self) -> dict[Reduce, int]:
+        """Each reduction, outer before inner, with the number of terms that it takes in all."""
+        found = {}
+        for expr, around in walk_in_context(*self.roots):
+            if isinstance(expr, Reduce):
+                terms = volume(self.axes)
+                for level in (*around, expr):
+                    for axis in level.over:
+                        terms *= level.extent(axis)
+                found[expr] = terms
+        return found
+
+    @cached_property
+    def independent(self) -> set[Axis]:
+        """The axes along which no two points write the same element, so that any order will do."""
+        return set(self.axes).intersection(*(distinguishes(s.index) for s in self.stores))
+
+    @property
+    def flops(self) -> int:
+        """The multiplications and additions of its products."""
+        return sum(2 * terms for found, terms in self.reductions.items() if found.op == "dot")
+
+    def map(self, change: Callable[[Expr], Expr]) -> Kernel:
+        stores = tuple(
+            replace(store, index=tuple(map(change, store.index)), value=change(store.value))
+            for store in self.stores
+        )
+        checks = tuple(replace(check, holds=change(check.holds)) for check in self.checks)
+        return replace(self, stores=stores, checks=checks)
+
+    def substitute(self, replacements: Mapping[Any, Expr]) -> Kernel:
+        return self.map(lambda root: substitute(root, replacements))
+
+
+def tabulate(
+    buffer: Buffer, element: Callable[[tuple[Expr, ...]], Expr], origins: tuple[str, ...] = ()
+) -> Kernel:
+    """The kernel that fills `buffer` with `element(index)`."""
+    index = fresh_index(buffer.shape)
+    return Kernel(axes_in(index), (Store(buffer, index, element(index)),), origins=origins)
+
+
+def copy(source: Buffer, target: Buffer, origins: tuple[str, ...] = ()) -> Kernel:
+    return tabulate(target, lambda index: load(source, index), origins)
+
+
+def fresh_index(shape: tuple[int, ...]) -> tuple[Expr, ...]:
+    return tuple(ZERO if size == 1 else Axis(size) for size in shape)
+
+
+def axes_in(index: tuple[Expr, ...]) -> tuple[Axis, ...]:
+    return tuple(at for at in index if isinstance(at, Axis))
+
+
+@dataclass(frozen=True)
+class Routine:
+    """Kernels in the order that they run, and the buffers through which they meet the caller.
+
+    The caller passes one array for each of `arguments`, then a dense one for each of `results`.
+    `updates` maps a buffer to the argument that must hold its contents when the routine ends,
+    and that must be untouched if a check fails.
+    """
+
+    kernels: list[Kernel]
+    arguments: dict[Buffer, Layout]
+    results: list[Buffer]
+    updates: dict[Buffer, Buffer] = field(default_factory=dict)
+    constants: dict[Buffer, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def fixed_layouts(self) -> dict[Buffer, Layout]:
+        dense = {buffer: Layout.dense(buffer.shape) for buffer in (*self.results, *self.constants)}
+        updated = {new: self.arguments[old] for new, old in self.updates.items()}
+        return self.arguments | dense | updated

@@ -1,0 +1,98 @@
+"""Where each element of a buffer lies."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+from .algebra import call, const, linear, terms_of
+from .expr import Axis, Buffer, Expr
+
+CACHE_LINE = 64
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def round_up(a: int, multiple: int) -> int:
+    return ceil_div(a, multiple) * multiple
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Strides in elements. `inner` is the dimension whose neighbours are adjacent in memory.
+
+    With a `block`, only that many are: the inner dimension is cut into blocks, and its stride
+    leads from one block to the next. `padding` is a number to whose next multiple the inner
+    dimension may be read and written without harm.
+    """
+
+    strides: tuple[int, ...]
+    size: int
+    inner: int | None
+    block: int = 0
+    padding: int = 1
+
+    @staticmethod
+    def dense(shape: Sequence[int]) -> Layout:
+        inner = max((dim for dim, size in enumerate(shape) if size > 1), default=None)
+        strides = tuple(prod(shape[dim + 1 :]) for dim in range(len(shape)))
+        return Layout(strides, prod(shape), inner)
+
+    @staticmethod
+    def rows(buffer: Buffer, inner: int, lanes: int) -> Layout:
+        """Row-major but for `inner`, which comes last and is padded to whole vectors."""
+        others = [size for dim, size in enumerate(buffer.shape) if dim != inner]
+        pitch = round_up(buffer.shape[inner], lanes)
+        # Rows an even number of cache lines apart would use only a part of each cache's sets.
+        line = CACHE_LINE // buffer.itemsize
+        if pitch >= 8 * line and pitch % (2 * line) == 0:
+            pitch += line
+        strides = [pitch * stride for stride in Layout.dense(others).strides]
+        strides.insert(inner, 1)
+        return Layout(tuple(strides), pitch * prod(others), inner, padding=lanes)
+
+    @staticmethod
+    def blocks(buffer: Buffer, inner: int, lanes: int) -> Layout:
+        """One vector's worth of `inner` at a time, each followed through all other dimensions."""
+        others = [size for dim, size in enumerate(buffer.shape) if dim != inner]
+        strides = [lanes * stride for stride in Layout.dense(others).strides]
+        strides.insert(inner, lanes * prod(others))
+        size = round_up(buffer.shape[inner], lanes) * prod(others)
+        return Layout(tuple(strides), size, inner, block=lanes, padding=lanes)
+
+    def locate(self, index: Sequence[Expr], lane: Axis | None) -> tuple[Expr, int | None]:
+        """The offset of an element, and how it grows from lane to lane: None if irregularly.
+
+        The offset is right only where `lane` is at the start of a vector.
+        """
+        parts, correction = [], 0
+        for dim, (at, stride) in enumerate(zip(index, self.strides, strict=True)):
+            if dim != self.inner or not self.block:
+                parts.append((at, stride))
+            elif at is lane:
+                parts.append((at, stride // self.block))
+                correction = 1 - stride // self.block
+            else:
+                shift = const(self.block.bit_length() - 1)
+                parts.append((call("shr", at, shift), stride))
+                parts.append((call("and", at, const(self.block - 1)), 1))
+        offset = linear(parts)
+        terms = dict(terms_of(offset)[0])
+        if lane is None:
+            return offset, 0
+        if any(lane in term.axes and term is not lane for term in terms):
+            return (self.locate(index, None)[0] if correction else offset), None
+        return offset, terms.get(lane, 0) + correction
+
+    def pads(self, buffer: Buffer, index: Sequence[Expr], lane: Axis, lanes: int) -> bool:
+        """Whether the lanes past the end of `lane` fall on padding."""
+        return (
+            self.inner is not None
+            and self.padding % lanes == 0
+            and index[self.inner] is lane
+            and buffer.shape[self.inner] == lane.size
+            and sum(lane in at.axes for at in index) == 1
+        )

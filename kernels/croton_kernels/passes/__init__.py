@@ -1,0 +1,1 @@
+"""Passes over a routine that do not depend on the target."""

@@ -1,0 +1,169 @@
+"""Fusion: computes values where they are read, so that they never reach memory.
+
+Kernels are visited last to first, so every reader of a buffer is known when its writer's turn
+comes. The writer is then dropped, inlined into its readers, absorbed by its first reader (which
+takes over its stores), or kept.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+
+from ..ir import Affine, Axis, Buffer, Call, Const, Expr, Kernel, Load, Reduce, Routine, Store
+from ..ir.algebra import distinguishes, guarded, rebuild, substitute
+from ..ir.expr import volume, walk, walk_in_context
+
+LARGEST_KERNEL = 96  # operations: bounds recursion, register pressure and compile time
+MOST_RECOMPUTED = 3  # operations that cost less to repeat than to store and load
+CHEAP = frozenset({"add", "sub", "mul", "neg", "cast", "lt", "le", "gt", "ge", "eq", "ne", "and"})
+
+
+@dataclass(eq=False)
+class Group:
+    """A kernel that is being grown, with the definitions that will replace some of its loads."""
+
+    kernel: Kernel
+    place: int
+    operations: int = 0
+    definitions: dict[Expr, Expr] = field(default_factory=dict)
+
+    def finish(self) -> Kernel:
+        done: dict[Expr, Expr] = {}
+
+        def resolve(expr: Expr) -> Expr:
+            if expr not in done:
+                if expr in self.definitions:
+                    done[expr] = resolve(self.definitions[expr])
+                else:
+                    done[expr] = rebuild(expr, [resolve(child) for child in expr.children])
+            return done[expr]
+
+        return self.kernel.map(resolve)
+
+
+@dataclass(frozen=True)
+class Use:
+    group: Group
+    load: Load
+    around: tuple[Reduce, ...]
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it reads more elements than there are."""
+        loops = [*self.group.kernel.axes, *(axis for level in self.around for axis in level.over)]
+        return volume(loops) > self.load.buffer.size
+
+    @property
+    def in_product(self) -> bool:
+        return any(level.op == "dot" for level in self.around)
+
+    @property
+    def sweeps(self) -> bool:
+        """Whether the points of the kernel and the elements of the buffer are paired off."""
+        axes = self.group.kernel.axes
+        return (
+            not self.around
+            and not self.load.guard
+            and volume(axes) == self.load.buffer.size
+            and distinguishes(self.load.index) == set(axes)
+        )
+
+
+def fuse(routine: Routine) -> Routine:
+    return replace(routine, kernels=Fusion(routine).run())
+
+
+class Fusion:
+    def __init__(self, routine: Routine) -> None:
+        self.kernels = routine.kernels
+        self.wanted = {*routine.results, *routine.updates}
+        self.writers = Counter(s.buffer for kernel in self.kernels for s in kernel.stores)
+        self.uses: defaultdict[Buffer, dict[Use, None]] = defaultdict(dict)
+
+    def run(self) -> list[Kernel]:
+        groups = []
+        for place, kernel in reversed(list(enumerate(self.kernels))):
+            live = [s for s in kernel.stores if s.buffer in self.wanted or self.uses[s.buffer]]
+            kernel = replace(kernel, stores=tuple(live))
+            if (live or kernel.checks) and not self.dissolve(kernel):
+                groups.append(Group(kernel, place))
+                self.note(groups[-1], kernel.roots, ())
+        return [group.finish() for group in reversed(groups)]
+
+    def note(self, group: Group, roots: list[Expr], outside: tuple[Reduce, ...]) -> None:
+        for expr, around in walk_in_context(*roots):
+            group.operations += isinstance(expr, Call | Reduce | Load)
+            if isinstance(expr, Load):
+                self.uses[expr.buffer][Use(group, expr, outside + around)] = None
+
+    def dissolve(self, kernel: Kernel) -> bool:
+        """Moves the work of `kernel` into its readers, if that is possible and pays."""
+        uses = [use for store in kernel.stores for use in self.uses[store.buffer]]
+        if not uses or kernel.checks or not all(map(self.defines, kernel.stores)):
+            return False
+        needed = any(store.buffer in self.wanted for store in kernel.stores)
+        roomy = all(use.group.operations < LARGEST_KERNEL for use in uses)
+        if not needed and roomy and (read_once(kernel, uses) or worth_repeating(kernel, uses)):
+            self.inline(kernel, uses)
+            return True
+        first = min((use.group for use in uses), key=lambda group: group.place)
+        inside = [use for use in uses if use.group is first]
+        if first.operations >= LARGEST_KERNEL or not read_once(kernel, inside):
+            return False
+        if not inside[0].sweeps:
+            return False
+        index = inside[0].load.index
+        stores = tuple(
+            Store(store.buffer, index, Load(store.buffer, index, None))
+            for store in kernel.stores
+            if store.buffer in self.wanted
+            or any(use.group is not first for use in self.uses[store.buffer])
+        )
+        first.kernel = replace(first.kernel, stores=first.kernel.stores + stores)
+        self.inline(kernel, inside + [Use(first, Load(s.buffer, index, None), ()) for s in stores])
+        return True
+
+    def defines(self, store: Store) -> bool:
+        """Whether the store alone gives each element of its buffer, by a formula of its index."""
+        return self.writers[store.buffer] == 1 and all(
+            isinstance(at, Axis) or size == 1
+            for at, size in zip(store.index, store.buffer.shape, strict=True)
+        )
+
+    def inline(self, kernel: Kernel, uses: list[Use]) -> None:
+        stores = {store.buffer: store for store in kernel.stores}
+        for use in dict.fromkeys(uses):
+            group, store = use.group, stores[use.load.buffer]
+            pairs = zip(store.index, use.load.index, strict=True)
+            value = substitute(store.value, {a: at for a, at in pairs if isinstance(a, Axis)})
+            if use.load.guard:
+                value = guarded(value, use.load.guard)
+            group.definitions[use.load] = value
+            origins = tuple(dict.fromkeys(kernel.origins + group.kernel.origins))
+            group.kernel = replace(group.kernel, origins=origins)
+            self.note(group, [value], use.around)
+
+
+def read_once(kernel: Kernel, uses: list[Use]) -> bool:
+    first = uses[0]
+    place = (first.group, first.around, first.load.index, first.load.guard)
+    if first.repeats or any((u.group, u.around, u.load.index, u.load.guard) != place for u in uses):
+        return False
+    if not kernel.reductions:
+        return True
+    # A reduction keeps its register tile only where it is read in a regular pattern.
+    irregular = any(not isinstance(e, Axis | Affine | Const) for e in walk(*first.load.index))
+    return not (irregular or first.load.guard or first.in_product)
+
+
+def worth_repeating(kernel: Kernel, uses: list[Use]) -> bool:
+    if kernel.reductions:
+        return False
+    calls = [expr.op for expr in walk(*kernel.roots) if isinstance(expr, Call)]
+    if len(calls) > MOST_RECOMPUTED or not CHEAP.issuperset(calls):
+        return False
+    if not kernel.axes:
+        return not any(use.in_product for use in uses)
+    streams = sum(found.axes == set(kernel.axes) for found in kernel.loads)
+    return streams <= 1 and not any(use.repeats for use in uses)
