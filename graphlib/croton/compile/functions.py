@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from importlib import import_module
 from operator import call
 from typing import Any
 
@@ -87,7 +88,8 @@ class Function:
         self.parameters = parameters
         self.name = name
         self.mode = mode
-        self.program = mode.compile(graph, profile, device_kind(device or config.device))
+        self.profile = import_module("croton.native").Profile() if profile else None
+        self.program = mode.compile(graph, self.profile, device_kind(device or config.device))
         self._layout = layout
         self._single = layout == "one"
         self._arity = len(parameters)

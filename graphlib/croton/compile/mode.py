@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from croton.compile.branches import enclose_branches
 from croton.compile.graph import Graph, Program
@@ -10,6 +10,9 @@ from croton.compile.interpreter import Interpreter
 from croton.compile.nanguard import NanGuard
 from croton.configuration import config
 from croton.rewrites import optimise, prune
+
+if TYPE_CHECKING:
+    from croton.native import Profile
 
 
 class Mode:
@@ -23,11 +26,13 @@ class Mode:
     def __init__(self, linker: Any = None, optimizer: Any = "fast_run") -> None:
         self.interprets = optimizer in (None, "None", "fast_compile")
 
-    def compile(self, graph: Graph, profile: bool, device: str) -> Program:
+    def compile(self, graph: Graph, profile: Profile | None, device: str) -> Program:
         if self.interprets:
             return Interpreter(_runnable(graph))
         graph = _runnable(optimise(graph))
-        return Interpreter(graph)
+        from croton.native import compile_graph  # loads LLVM, which `import croton` should not
+
+        return compile_graph(graph, profile, device, self.check)
 
     def including(self, *rewrites: str) -> Mode:
         """This mode itself: croton has none of the rewrites that Theano names."""
@@ -54,7 +59,7 @@ class NanGuardMode(Mode):
         super().__init__()
         self.errors = nan_is_error, inf_is_error, big_is_error
 
-    def compile(self, graph: Graph, profile: bool, device: str) -> Program:
+    def compile(self, graph: Graph, profile: Profile | None, device: str) -> Program:
         graph = _runnable(optimise(graph))
         return Interpreter(graph, NanGuard(graph, *self.errors))
 

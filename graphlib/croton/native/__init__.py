@@ -3,25 +3,36 @@
 from __future__ import annotations
 
 from croton.compile.graph import Graph, Program
+from croton.native.checked import Checked
+from croton.native.profile import Profile
 from croton.native.rules import has_kernel
 from croton.native.stages import Stages
-from croton.native.stretch import Builder, Run, Stretch
+from croton.native.stretch import Stretch
 from croton_kernels.cpu.executable import Executable
 from croton_kernels.ir import Routine
+from croton_kernels.runnable import Runnable
+
+__all__ = ["Profile", "compile_graph"]
 
 
 def compile_graph(
-    graph: Graph, profile: bool = False, device: str = "cpu", check: bool = False
+    graph: Graph, profile: Profile | None = None, device: str = "cpu", check: bool = False
 ) -> Program:
-    def build(routine: Routine) -> Run:
+    """Kernels are made when the program is called, for the shapes that it is called with."""
+    if device != "cpu":
+        raise ValueError(f"croton has no back end for the device {device!r}")
+
+    def build(routine: Routine) -> Runnable:
         executable = Executable(routine)
-        executable.run.owner = executable
-        return executable.run
+        return profile.watch(executable) if profile else executable
 
     def native(part: Graph) -> Program:
-        return Stretch(part, build)
+        stretch = Stretch(part, build)
+        return Checked(part, stretch) if check else stretch
 
     def backend(whole: Graph) -> Program:
-        return native(whole) if all(map(has_kernel, whole.toposort())) else Stages(whole, native, backend)
+        if all(map(has_kernel, whole.toposort())):
+            return native(whole)
+        return Stages(whole, native, backend)
 
     return backend(graph)

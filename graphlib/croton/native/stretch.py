@@ -15,9 +15,9 @@ from croton.native.specialise import Specialised, specialise
 from croton.native.tracer import ASSUMPTION_FAILED, FIRST_ERROR, Tracer
 from croton_kernels.arrays import layout_of, resident_copy, resident_layout
 from croton_kernels.ir import Buffer, Layout, Routine
+from croton_kernels.runnable import Runnable
 
-Run = Callable[[tuple[np.ndarray, ...]], int]
-Builder = Callable[[Routine], Run]
+Builder = Callable[[Routine], Runnable]
 
 MOST_VERSIONS = 64
 
@@ -26,8 +26,8 @@ _residents: WeakKeyDictionary[Storage, ref[np.ndarray]] = WeakKeyDictionary()
 
 
 class Version:
-    def __init__(self, specialised: Specialised, run: Run) -> None:
-        self.run = run
+    def __init__(self, specialised: Specialised, runnable: Runnable) -> None:
+        self.runnable, self.run = runnable, runnable.run
         self.results = [(b.shape, np.dtype(b.dtype)) for b in specialised.routine.results]
         self.resized = [target.storage for target in specialised.resized]
         self.fallible = specialised.fallible

@@ -86,7 +86,7 @@ class Arranger:
         lanes, threads = self.machine.lanes, self.machine.threads
         loads = [expr for expr in walk(reduction.body) if isinstance(expr, Load)]
         operands = sum(found.buffer.nbytes for found in loads)
-        in_cache = ceil_div(operands, self.machine.target.l2 * 3 // 4)
+        in_cache = 1 + operands // (self.machine.target.l2 * 3 // 4)
         counts = {threads, round_up(in_cache, threads)}
         if too_long:
             least = ceil_div(volume(reduction.over), LONGEST_NARROW_DOT)

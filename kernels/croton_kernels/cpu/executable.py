@@ -12,6 +12,7 @@ from ..arrays import aligned_empty
 from ..ir import Buffer, Layout, Routine
 from ..ir.text import Listing
 from ..passes.memory import plan_memory
+from ..runnable import Description, Run
 from . import jit, team
 from .arrange import Scheduled, arrange
 from .emit import ENTRY, emit
@@ -34,10 +35,7 @@ def source(step: Scheduled, layouts: dict[Buffer, Layout]) -> str:
 
 
 class Executable:
-    """`run(arrays)` takes the routine's arguments and results, and gives the status.
-
-    It has one arena, so two threads must not run it at once.
-    """
+    """A `Runnable`. It has one arena, so two threads must not run it at once."""
 
     def __init__(self, routine: Routine, target: Target | None = None) -> None:
         target, threads = target or current_target(), thread_count()
@@ -68,7 +66,16 @@ class Executable:
             Plan.PASSED: len(passed),
         }
         self._plan = self._plan_for(0, len(self.steps))
-        self.run = partial(team.run(), self._plan.ctypes.data)
+        self.run: Run = partial(team.run(), self._plan.ctypes.data)
+
+    def describe(self) -> list[Description]:
+        return [
+            Description(
+                step.kernel,
+                f"{step.schedule.describe(Listing(step.kernel).axis)}, {step.members} thread(s)",
+            )
+            for step in self.steps
+        ]
 
     def _rows(self) -> Iterator[int]:
         for step, library, slots in zip(self.steps, self._libraries, self._slots, strict=True):

@@ -82,6 +82,16 @@ class Kernel:
         """The multiplications and additions of its products."""
         return sum(2 * terms for found, terms in self.reductions.items() if found.op == "dot")
 
+    @property
+    def traffic(self) -> int:
+        """The bytes that it reads and writes, each counted once."""
+        accesses = {(type(access), access.buffer): access for access in self.accesses}.values()
+        return sum(
+            min(a.buffer.size, volume({axis for at in a.index for axis in at.axes}))
+            * a.buffer.itemsize
+            for a in accesses
+        )
+
     def map(self, change: Callable[[Expr], Expr]) -> Kernel:
         stores = tuple(
             replace(store, index=tuple(map(change, store.index)), value=change(store.value))
