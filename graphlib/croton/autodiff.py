@@ -10,6 +10,7 @@ from typing import Any
 
 from croton import ops
 from croton.graph import Apply, Gradients, Variable, attributed_to, describe, postorder
+from croton.ops.promotion import upcast
 from croton.rewrites.stabilise import stable_logarithm
 
 
@@ -21,10 +22,12 @@ def backpropagate(
     seeds: Iterable[tuple[Variable, Variable]],
     wrt: Sequence[Variable],
     held: Collection[Variable] = (),
+    narrow: bool = True,
 ) -> list[Variable | None]:
     """The gradient of each of `wrt`, or None for zero, given the gradients of some results.
 
     No gradient passes through a variable that is `held`, or through one that is not a float.
+    Without `narrow`, a float32 variable that is itself used as float64 gets a float64 gradient.
     """
     totals = _Totals(seeds)
     tape = _Tape(list(totals.terms), wrt, set(held))
@@ -38,7 +41,7 @@ def backpropagate(
             for source, gradient, is_wanted in zip(sources, outgoing, wanted, strict=True):
                 if is_wanted and gradient is not None:
                     totals.terms[source].append(gradient)
-    return [totals.of(v) for v in wrt]
+    return [totals.of(v, narrow) for v in wrt]
 
 
 class _Totals:
@@ -49,12 +52,12 @@ class _Totals:
         for variable, gradient in seeds:
             self.terms[variable].append(gradient)
 
-    def of(self, variable: Variable) -> Variable | None:
+    def of(self, variable: Variable, narrow: bool = True) -> Variable | None:
         terms = self.terms.get(variable)
         if not terms:
             return None
         terms[:] = [reduce(operator.add, terms)]
-        return terms[0]
+        return ops.cast(terms[0], variable.dtype) if narrow and variable.is_float else terms[0]
 
 
 class _Tape:
@@ -106,7 +109,7 @@ def _checked(answer: Any, x: Variable, node: Apply) -> Variable:
     gradient = ops.as_variable(answer)
     if gradient.ndim != x.ndim:
         raise ValueError(f"{node.op} gave {describe(gradient)} as the gradient of {describe(x)}")
-    return ops.cast(gradient, x.dtype) if x.is_float else gradient
+    return ops.cast(gradient, upcast(gradient.dtype, x.dtype)) if x.is_float else gradient
 
 
 def influences(results: Iterable[Variable], held: Collection[Variable] = ()) -> set[Variable]:

@@ -15,7 +15,7 @@ from croton.graph import Variable, describe
 class In:
     """An input that may have another `name` for calls by keyword, and a default `value`.
 
-    Arguments are never copied needlessly and never overwritten, whatever `borrow` and `mutable` say.
+    Whatever `borrow` and `mutable` say, an argument is never overwritten or needlessly copied.
     """
 
     variable: Variable

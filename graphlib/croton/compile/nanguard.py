@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -14,10 +14,10 @@ _BIG = 1e10
 
 
 class NanGuard:
-    """An observer for the interpreter, which raises AssertionError at NaN, infinity or over 1e10."""
+    """Observes the interpreter, and raises AssertionError at NaN, infinity or over 1e10."""
 
     def __init__(self, graph: Graph, nan: bool, inf: bool, big: bool) -> None:
-        tests = [
+        tests: list[tuple[bool, str, Callable[[np.ndarray], np.ndarray]]] = [
             (nan, "NaN", np.isnan),
             (inf, "infinity", np.isinf),
             (big, "a number over 1e10", lambda x: np.isfinite(x) & (np.abs(x) > _BIG)),

@@ -13,7 +13,7 @@ from croton.graph import Apply, Builtin
 
 
 class Nested(Builtin):
-    """An operation whose fields hold inner graphs. Those read no shared variable and update none."""
+    """An operation whose fields hold inner graphs, which use no shared variable."""
 
     def bind(self, backend: Backend) -> Program:
         """This operation as a function of arrays, with its graphs compiled by `backend`."""

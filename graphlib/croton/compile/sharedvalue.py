@@ -9,7 +9,9 @@ import numpy as np
 
 from croton.graph import SharedVariable, Storage, TensorType, Variable
 
-__all__ = ["SharedVariable", "shared"]
+__all__ = ["SharedVariable", "TensorSharedVariable", "shared"]
+
+TensorSharedVariable = SharedVariable
 
 
 def shared(

@@ -115,7 +115,8 @@ def _gradients(
     for variable in targets + held:
         if not isinstance(variable, Variable):
             raise TypeError(f"a gradient needs symbolic variables, but got {variable!r}")
-    gradients = backpropagate([(v, g) for v, g in seeds if v.is_float], targets, held)
+    # Theano does not round a gradient that arrives in a wider dtype, so neither does `grad`.
+    gradients = backpropagate([(v, g) for v, g in seeds if v.is_float], targets, held, narrow=False)
     connected = influences((v for v, _ in seeds), set(held)) if None in gradients else set(targets)
     for position, variable in enumerate(targets):
         if variable not in connected:

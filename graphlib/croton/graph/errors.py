@@ -44,7 +44,7 @@ def quote(origin: Origin) -> str:
 
 
 def explain(error: Exception, node: Apply, shapes: Sequence[Sequence[int] | None]) -> Exception:
-    """An error of the same class that also names the inputs of `node`, their shapes and its line."""
+    """An error of the same class that names the inputs of `node`, their shapes and its line."""
     operands = [describe(v, shape) for v, shape in zip(node.inputs, shapes, strict=False)]
     result = node.outputs[0].name
     heading = f"  computing '{result}' by {node.op} of" if result else f"  in {node.op} of"

@@ -1,4 +1,4 @@
-"""Test values: each node is run as it is built, so that a mistake shows on the line that made it."""
+"""Test values: each node is run as it is built, so that a mistake shows on its own line."""
 
 from __future__ import annotations
 

@@ -31,7 +31,7 @@ class Gather(Primitive):
 
 @dataclass(frozen=True)
 class Scatter(Primitive):
-    """`x` with `y` "add"ed or "set" at `x[*indices]`. At a repeated index all add, the last sets."""
+    """`x` after an "add" or a "set" of `y` at `indices`. At a repeat all add, or the last sets."""
 
     kind: str
     wrap: bool = True

@@ -77,7 +77,7 @@ class GradScale(Identity):
 
 @dataclass(frozen=True)
 class Assert(Primitive):
-    """`Assert(message)(x, *conditions)` is `x`, or raises AssertionError if a condition is false."""
+    """`Assert(message)(x, *conditions)` is `x`, or an AssertionError if a condition is false."""
 
     message: str = "a symbolic assertion failed"
 

@@ -31,7 +31,7 @@ class Cast(Primitive):
         return x.astype(self.dtype)
 
     def pullback(self, g: Variable, z: Variable, x: Variable) -> Gradients:
-        return [cast(g, x.dtype) if x.is_float else g]
+        return [g]  # `grad` gives it the dtype of x, if it has further to go.
 
 
 def cast(x: Variable, dtype: str) -> Variable:

@@ -69,4 +69,5 @@ def _window_view(
     if any(span > have for span, have in zip(spans, x.shape[-n:], strict=True)):
         raise ValueError(f"a window that spans {spans} does not fit in {x.shape[-n:]}")
     dense = sliding_window_view(x, spans, tuple(range(-n, 0)), writeable=writeable)
-    return dense[(..., *(slice(None, None, step) for step in strides + dilations))]
+    steps = [1] * (x.ndim - n) + [*strides, *dilations]
+    return dense[tuple(slice(None, None, step) for step in steps)]

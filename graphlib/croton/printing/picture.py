@@ -108,13 +108,13 @@ def _shown_inputs(node: Apply) -> list[Variable]:
 
 
 def _arrange(boxes: list[_Box]) -> None:
-    """Put each box just above its first reader, and as near to the middle of its readers as fits."""
+    """Put each box just above its first reader, and as near its readers' middle as fits."""
     readers = defaultdict(list)
     for box in boxes:
         box.row = 1 + max((source.row for source in box.sources), default=-1)
         for source in box.sources:
             readers[source].append(box)
-    rows = defaultdict(list)
+    rows: dict[int, list[_Box]] = defaultdict(list)
     for box in reversed(boxes):
         box.row = min((reader.row - 1 for reader in readers[box]), default=box.row)
         rows[box.row].insert(0, box)

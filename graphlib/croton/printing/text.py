@@ -12,8 +12,20 @@ from croton.compile import Function, Graph
 from croton.graph import Apply, Builtin, Constant, Variable, toposort
 
 _INFIX = {
-    "add": "+", "sub": "-", "mul": "*", "gate": "*", "div": "/", "floordiv": "//", "mod": "%",
-    "pow": "**", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "and": "&", "or": "|",
+    "add": "+",
+    "sub": "-",
+    "mul": "*",
+    "gate": "*",
+    "div": "/",
+    "floordiv": "//",
+    "mod": "%",
+    "pow": "**",
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+    "and": "&",
+    "or": "|",
 }
 _LONGEST_REPEATED = 60
 
@@ -23,7 +35,7 @@ def pp(variable: Variable) -> str:
     nodes = toposort([variable])
     uses = Counter(v for node in nodes for v in node.inputs)
     texts: dict[Variable, str] = {}
-    definitions = []
+    definitions: list[str] = []
     for node in nodes:
         formula = _formula(node, [texts.get(v) or str(v) for v in node.inputs])
         for output in node.outputs:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from croton.graph import Apply, Builtin, Variable, attributed_to
+from croton.rewrites.last_step import read_final_state
 from croton.rewrites.merge import Merger
 from croton.rewrites.stabilise import stabilise
 
@@ -19,7 +20,9 @@ Rewrite: TypeAlias = Callable[[Apply], Sequence[Variable] | None]
 def optimise(graph: Graph) -> Graph:
     """`graph` in its stable form, with nothing computed twice."""
     graph = rewrite_inner_graphs(graph, optimise)
-    return rewrite(rewrite(graph, stabilise), Merger())
+    for rule in (stabilise, read_final_state, Merger()):
+        graph = rewrite(graph, rule)
+    return graph
 
 
 def rewrite(graph: Graph, rule: Rewrite) -> Graph:

@@ -175,12 +175,15 @@ class _Step:
         """Turn each shared variable that the step updates, or draws from, into a state."""
         stop = [] if self.condition is None else [self.condition]
         # What was passed as a non-sequence is computed once, even if it is a random draw.
-        fixed = {v: v for v in constants if isinstance(v, Variable) and v.owner}
+        fixed: dict[Variable, Variable] = {
+            v: v for v in constants if isinstance(v, Variable) and v.owner
+        }
         hidden = {v: v.clone() for v in fixed}
         updates = with_default_updates(self.outputs + stop, self.updates, hidden)
         states = {target: loop.state(target, target.name) for target in updates}
         if states:
-            values = substitute([*updates.values(), *self.outputs, *stop], {**fixed, **states})
+            fixed.update(states.items())
+            values = substitute([*updates.values(), *self.outputs, *stop], fixed)
             loop.follows.update(zip(states.values(), values, strict=False))
             self.outputs = values[len(states) :][: len(self.outputs)]
             self.condition = values[-1] if stop else None

@@ -35,7 +35,7 @@ class Scan(Nested):
 
     Each sequence has `steps` items along its first axis, and step `t` sees item `t`. A state keeps
     its shape. Each stack holds one emitted value of every step, along a new first axis. With
-    `until`, the body's last output is a boolean scalar, and the step that makes it true is the last.
+    `until`, the body's last output is a boolean scalar, and the first true one ends the loop.
     A gradient flows back through at most `truncate` steps, or through all if that is -1.
     """
 

@@ -68,7 +68,7 @@ def _seen_entries(vector: Variable) -> list[Variable] | None:
     op, inputs = (vector.owner.op, vector.owner.inputs) if vector.owner else (None, [])
     if isinstance(op, ops.DimShuffle) and inputs[0].ndim == 0:
         return [inputs[0]]
-    if vector.broadcastable[0]:
+    if vector.broadcastable[0] and not isinstance(op, ops.Concatenate):
         return [ops.DimShuffle(())(vector)]
     if not isinstance(op, ops.Concatenate | ops.Cast | ops.Elementwise | ops.Slice):
         return None

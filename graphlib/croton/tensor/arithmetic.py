@@ -62,11 +62,11 @@ and_, or_, xor, left_shift, right_shift = map(_binary, ["and", "or", "xor", "shl
 
 
 def add(*terms: Any) -> Variable:
-    return _fold("add", terms)
+    return _fold("add", terms or (0,))
 
 
 def mul(*factors: Any) -> Variable:
-    return _fold("mul", factors)
+    return _fold("mul", factors or (1,))
 
 
 def largest(*values: Any) -> Variable:
@@ -85,7 +85,7 @@ def pow(x: Any, y: Any) -> Variable:
     """`x ** y`. Small constant powers become products and roots, which are cheaper."""
     x, y = as_variable(x), as_variable(y)
     exponent = constant_value(y) if y.ndim <= x.ndim and not x.weak else None
-    if exponent in _SMALL_POWERS:
+    if exponent is not None and exponent in _SMALL_POWERS:
         base, _ = ops.promote(x, y)
         if base.is_float or (exponent > 1 and base.dtype != "bool"):
             return _SMALL_POWERS[exponent](base)
@@ -145,7 +145,7 @@ def clip(x: Any, min: Any, max: Any) -> Variable:
 
 
 def round(x: Any, mode: str | None = None) -> Variable:
-    """The nearest whole float. A half goes to the even one, or with a mode, "half_away_from_zero"."""
+    """The nearest whole float. The `mode` is "half_to_even" or "half_away_from_zero"."""
     if mode in (None, "half_to_even"):
         return elementwise("rint", x)
     if mode != "half_away_from_zero":

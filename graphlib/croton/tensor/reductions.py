@@ -100,8 +100,7 @@ def allclose(
 
 def count(x: Variable, axis: Any) -> Variable:
     """How many elements a reduction of `x` over `axis` combines."""
-    lengths = [length(x, a) for a in some_axes(axis, x)]
-    return mul(*lengths or [1])
+    return mul(*(length(x, a) for a in some_axes(axis, x)))
 
 
 def mean(

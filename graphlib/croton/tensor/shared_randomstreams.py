@@ -152,7 +152,7 @@ class RandomStreams:
             return pool[self._classes(shape, weights)]
         # The first arrivals of a race with exponential waiting times, one runner for each element.
         waits = -log(1 - self._unit(sizes(pool), "float64")) / weights
-        return pool[ops.Reshape()(argsort(waits)[: mul(1, *shape)], *shape)]
+        return pool[ops.Reshape()(argsort(waits)[: mul(*shape)], *shape)]
 
     def _classes(self, shape: list[Variable], weights: Variable) -> Variable:
         """Indices into the last axis of `weights`, each as likely as its weight."""
@@ -172,7 +172,7 @@ class RandomStreams:
         state = shared(self._first_state(len(self._states)), name="random state")
         state.default_update = state + np.uint64(_NEXT_CALL)
         self._states.append(state)
-        position = ops.Reshape()(ops.Iota()(mul(*shape or [1])), *shape)
+        position = ops.Reshape()(ops.Iota()(mul(*shape)), *shape)
         z = state + cast(position, "uint64") * np.uint64(_GAMMA)
         z = (z ^ (z >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
         z = (z ^ (z >> 27)) * np.uint64(0x94D049BB133111EB)
@@ -199,7 +199,7 @@ _SIGNIFICANDS = {"float32": (24, "int32"), "float64": (53, "int64")}
 def _shape(size: Any, ndim: int | None, *parameters: Any) -> list[Variable]:
     if size is not None:
         return as_shape(size, ndim)
-    return sizes(mul(*parameters)) if parameters else []
+    return sizes(mul(*parameters))
 
 
 def _scaled(draw: Variable, factor: Any, offset: Any) -> Variable:

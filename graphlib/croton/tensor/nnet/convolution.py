@@ -168,7 +168,7 @@ def conv2d(
 ) -> Variable:
     """Convolve images with filters, or without `filter_flip` correlate them.
 
-    The three shapes were hints to Theano. They are not needed: kernels are made for the shapes seen.
+    The three shapes were hints to Theano, and are ignored: kernels are made for the shapes seen.
     """
     geometry = Convolution(2, border_mode, subsample, filter_dilation, filter_flip, num_groups)
     return geometry.maps(input, filters)
