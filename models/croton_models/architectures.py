@@ -82,7 +82,7 @@ def build_network(recipe: Recipe, data: Dataset) -> Network:
     layers = ARCHITECTURES[recipe.model](recipe, features)
     if isinstance(features, Pixels):
         centred = Rescale(features.mean, features.deviation)
-        layers.insert(0, centred if recipe.centre_pixels else Rescale())
+        layers.insert(0, centred if recipe.centre_pixels else Rescale((0,), (features.ceiling,)))
     if data.target is not None:
         layers.append(output_for(data.target, recipe.loss))
     return Network(features.shape, layers, recipe.seed)

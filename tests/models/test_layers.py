@@ -80,7 +80,7 @@ def test_costs_are_right_even_far_from_the_target(output, bias, target, cost):
     network = Network((1,), [output])
     output.b.set_value(np.float32(bias))
     x, y = croton.shared(np.float32([[0]])), croton.shared(np.array(target))
-    assert value(network.cost(x, y)) == pytest.approx(cost)
+    assert network.cost(x, y).eval() == pytest.approx(cost)
 
 
 def test_the_sparsity_penalty_vanishes_at_the_wanted_activity():

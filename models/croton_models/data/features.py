@@ -59,6 +59,7 @@ class Pixels(Features):
 
     mean: Statistics
     deviation: Statistics
+    ceiling: int = 256  # the least power of two that no training pixel exceeds
     dtype: ClassVar[str] = "uint8"
 
     def encode(self, inputs: Any) -> np.ndarray:
@@ -80,8 +81,11 @@ def fit_features(inputs: Any, **column_options: Any) -> Features:
         return fit_columns(inputs, **column_options)
     if given := [name for name, value in column_options.items() if value]:
         raise InputError(f"--{given[0]} applies only to tables")
-    kind = Pixels if inputs.ndim == 4 and inputs.dtype == np.uint8 else Numbers
-    return kind(inputs.shape[1:], *mean_and_deviation(inputs))
+    mean, deviation = mean_and_deviation(inputs)
+    if inputs.ndim == 4 and inputs.dtype == np.uint8:
+        ceiling = 2 ** (int(inputs.max()) - 1).bit_length()
+        return Pixels(inputs.shape[1:], mean, deviation, ceiling)
+    return Numbers(inputs.shape[1:], mean, deviation)
 
 
 def mean_and_deviation(array: np.ndarray) -> tuple[Statistics, Statistics]:

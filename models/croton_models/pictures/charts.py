@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -63,11 +65,7 @@ def confusion(truth: np.ndarray, predicted: np.ndarray, labels: Sequence, split:
     axes = figure.subplots()
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     axes.set(title=f"confusion on the {split} split", xlabel="predicted", ylabel="true")
-    if classes <= MOST_NAMED:
-        names = list(map(shortened, labels))
-        slant = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 3 else {}
-        axes.set_xticks(range(classes), names, **slant)  # type: ignore[arg-type]
-        axes.set_yticks(range(classes), names)
+    _name_classes(axes, labels, axes.xaxis, axes.yaxis)
     if classes <= MOST_ANNOTATED:
         for row, column in np.argwhere(counts):
             colour = "white" if shares[row, column] > 0.5 else "black"
@@ -84,7 +82,7 @@ def predictions(truth: np.ndarray, predicted: np.ndarray, split: str) -> Figure:
     return figure
 
 
-def input_weights(weights: np.ndarray, names: Sequence[str]) -> Figure:
+def input_weights(weights: np.ndarray, names: Sequence[str], labels: Sequence = ()) -> Figure:
     """A table's first layer, as (input, unit): the inputs with the largest weights come first."""
     strongest = np.argsort(-np.linalg.norm(weights, axis=1))[:MOST_NAMED]
     figure = new_figure(8, 1.8 + 0.22 * len(strongest))
@@ -94,8 +92,21 @@ def input_weights(weights: np.ndarray, names: Sequence[str]) -> Figure:
     axes.set_yticks(range(len(strongest)), [shortened(names[i]) for i in strongest])
     axes.set(title="weights of the first layer", xlabel="unit")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if len(labels) == weights.shape[1]:
+        axes.set_xlabel("class")
+        _name_classes(axes, labels, axes.xaxis)
     figure.colorbar(image)
     return figure
+
+
+def _name_classes(axes: Axes, labels: Sequence, *sides: Axis) -> None:
+    if len(labels) > MOST_NAMED:
+        return
+    names = list(map(shortened, labels))
+    for side in sides:
+        side.set_ticks(range(len(names)), names)
+    if max(map(len, names)) > 3:
+        setp(axes.get_xticklabels(), rotation=45, ha="right")
 
 
 def _curve(axes: Axes, history: list[dict], name: str) -> Line2D:

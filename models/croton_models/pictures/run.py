@@ -37,7 +37,9 @@ def figures(model: Model, data: Dataset, metrics: dict) -> Iterator[tuple[str, F
     weights = first.variables["w"].get_value()
     shape = model.features.shape
     if len(shape) == 1:
-        yield "filters", charts.input_weights(weights, model.features.feature_names)
+        labels = model.target.labels if isinstance(model.target, Classes) else ()
+        units = labels if first is layers[-1] else ()
+        yield "filters", charts.input_weights(weights, model.features.feature_names, units)
         return
     # Convolution flips its filters, so they are flipped here to show what excites them.
     tiles = weights[..., ::-1, ::-1] if isinstance(first, Conv) else weights.T.reshape(-1, *shape)
