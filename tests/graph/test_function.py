@@ -93,6 +93,13 @@ def test_default_updates_follow_the_variables_in_use():
         assert total.get_value() == after
 
 
+def test_copies_swap_shared_variables_or_drop_updates():
+    count, other = croton.shared(0), croton.shared(10)
+    f = croton.function([], count, updates={count: count + 1})
+    assert [f.copy(swap={count: other})(), f.copy(delete_updates=True)()] == [10, 0]
+    assert [count.get_value(), other.get_value()] == [0, 11]
+
+
 def test_borrowing():
     array = np.ones(3)
     lent, copied = croton.shared(array, borrow=True), croton.shared(array)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from importlib import import_module
 from operator import call
+from types import SimpleNamespace
 from typing import Any
 
 from croton import ops
-from croton.compile.closing import close_graph
+from croton.compile.closing import checked_replacements, close_graph
 from croton.compile.graph import Graph
 from croton.compile.io import In, Out
 from croton.compile.mode import MODES, Mode, get_mode
@@ -88,8 +89,9 @@ class Function:
         self.parameters = parameters
         self.name = name
         self.mode = mode
+        self.device = device_kind(device or config.device)
         self.profile = import_module("croton.native").Profile() if profile else None
-        self.program = mode.compile(graph, self.profile, device_kind(device or config.device))
+        self.program = mode.compile(graph, self.profile, self.device)
         self._layout = layout
         self._single = layout == "one"
         self._arity = len(parameters)
@@ -120,6 +122,22 @@ class Function:
             if value is None:
                 raise TypeError(f"{self} needs an argument for {describe(parameter.variable)}")
         return *args, *rest
+
+    def copy(
+        self, swap: Any = None, delete_updates: bool = False, name: str | None = None
+    ) -> Function:
+        """The same function without its updates, or with other shared variables in some places."""
+        swaps = checked_replacements(swap)
+        kept = () if delete_updates else self.graph.updates
+        updates = [(swaps.get(target, target), value) for target, value in kept]
+        graph = close_graph(self.graph.inputs, self.graph.outputs, updates, swaps, True, "ignore")
+        options = self._layout, name or self.name, self.mode, self.profile is not None, self.device
+        return Function(graph, self.parameters, *options)
+
+    @property
+    def maker(self) -> SimpleNamespace:
+        """Theano programs list a function's nodes with `f.maker.fgraph.toposort()`."""
+        return SimpleNamespace(fgraph=self.graph)
 
     def __repr__(self) -> str:
         names = (parameter.name or str(parameter.variable) for parameter in self.parameters)

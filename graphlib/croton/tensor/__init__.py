@@ -5,7 +5,7 @@
 # fmt: off
 from croton.gradient import Lop, Rop, grad, hessian, jacobian
 from croton.graph import Constant, SharedVariable, TensorType, TensorVariable, Variable
-from croton.ops import constant, switch
+from croton.ops import Elementwise as Elemwise, constant, switch
 from croton.tensor import extra_ops, nnet, opt, shared_randomstreams, signal, xlogx
 from croton.tensor.arguments import entries
 from croton.tensor.arithmetic import (
