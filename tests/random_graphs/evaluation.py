@@ -1,0 +1,48 @@
+"""NumPy's values for a graph, either as they are or as other rounding might have left them."""
+
+import numpy as np
+
+from croton import ops
+from croton.graph import Constant, toposort
+from croton.graph.perform import perform
+from croton.ops.elementwise import RULES, Domain
+
+NOISE = 64  # ulps
+
+
+def evaluate(roots, values, adjust=lambda op, array: array):
+    """`values` holds the leaves, and is given the value of every variable on the way."""
+
+    def value(variable):
+        return variable.data if isinstance(variable, Constant) else values[variable]
+
+    with np.errstate(all="ignore"):
+        for node in toposort(roots, stop=values):
+            results = perform(node, [value(v) for v in node.inputs])
+            values.update(zip(node.outputs, (adjust(node.op, r) for r in results), strict=True))
+    return [value(root) for root in roots]
+
+
+def evaluate_with_noise(roots, leaves, rng):
+    """Moves every number that rounding may have touched. Exact ones, and so their ties, stay."""
+
+    def disturb(op, array):
+        if array.dtype.kind != "f":
+            return array
+        limits = np.finfo(array.dtype)
+        fills_mantissa = np.frexp(array)[0] * 2.0 ** (limits.nmant - 7) % 1 != 0
+        noise = rng.uniform(-NOISE, NOISE, array.shape) * limits.eps
+        moved = array * (1 + noise * (fills_mantissa | is_approximated(op)))
+        # Denormals are flushed, and the sign of a zero depends on the order of a sum.
+        flushed = (abs(array) < 4 * limits.tiny) & (rng.random(array.shape) < 0.5)
+        return np.where(flushed, rng.choice([0.0, -0.0], array.shape), moved).astype(array.dtype)
+
+    with np.errstate(all="ignore"):
+        return evaluate(roots, {v: disturb(None, array) for v, array in leaves.items()}, disturb)
+
+
+def is_approximated(op):
+    if isinstance(op, ops.Elementwise):
+        rule = RULES[op.name]
+        return op.name == "pow" or (rule.domain is Domain.REAL and rule.pullback is not None)
+    return isinstance(op, ops.Softmax | ops.LogSoftmax)

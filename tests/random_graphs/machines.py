@@ -1,0 +1,50 @@
+"""The processors that a program is compiled for, real and imitated."""
+
+import os
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from random import Random
+from unittest.mock import patch
+
+from croton_kernels.cpu import executable
+from croton_kernels.cpu.cost import Workload
+from croton_kernels.cpu.target import TARGETS, supported_targets
+
+
+def runnable_target(name):
+    """The target, or its lanes and registers in the host's instructions if the host lacks it."""
+    best, wanted = next(iter(supported_targets().values())), TARGETS[name]
+    if name in supported_targets():
+        return wanted
+    return replace(wanted, architecture=best.architecture, cpu=best.cpu, features=best.features)
+
+
+@dataclass(frozen=True)
+class Machine:
+    target: str
+    threads: int
+    whim: int = 0  # if not 0, seeds errors in the cost model: every schedule must be right
+
+    @staticmethod
+    def drawn(seed):
+        rng = Random(f"machine {seed}")
+        target = rng.choice([*TARGETS, "avx512", next(iter(supported_targets()))])
+        return Machine(target, rng.randint(1, 5), rng.choice([0, rng.randrange(1, 1000)]))
+
+    @contextmanager
+    def in_use(self):
+        settings = {"CROTON_THREADS": str(self.threads), "CROTON_CPU": self.target}
+        with ExitStack() as stack:
+            stack.enter_context(patch.dict(os.environ, settings))
+            if self.target not in supported_targets():
+                imitation = runnable_target(self.target)
+                stack.enter_context(patch.object(executable, "current_target", lambda: imitation))
+            if self.whim:
+                stack.enter_context(patch.object(Workload, "issue", erratic(Random(self.whim))))
+            yield
+
+
+def erratic(rng):
+    """Estimates so high that small kernels get threads and splits, and so wild that any may win."""
+    issue = Workload.issue
+    return lambda *args: (issue(*args) ** 0.5 + 100) * 10 ** rng.uniform(2, 5)
