@@ -108,10 +108,14 @@ class Constant(Variable):
 class Storage:
     """The current value of a shared variable and of its clones."""
 
-    __slots__ = ("__weakref__", "array")
+    __slots__ = ("__weakref__", "array", "mirror")
 
     def __init__(self, array: np.ndarray) -> None:
         self.array = array
+        self.mirror: Any = None  # its memory on a device: see `native.device`
+
+    def copy(self) -> np.ndarray:
+        return self.array.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return croton.graph.pickling.record("storage", np.asarray(self.array, order="C"))
@@ -142,7 +146,7 @@ class SharedVariable(Variable):
 
     def get_value(self, borrow: bool = False, return_internal_type: bool = False) -> np.ndarray:
         """A copy of the value, or with `borrow` the array itself, which updates may overwrite."""
-        return self.storage.array if borrow else self.storage.array.copy()
+        return self.storage.array if borrow else self.storage.copy()
 
     def set_value(self, new_value: Any, borrow: bool = False) -> None:
         """Hold a copy of `new_value`, or with `borrow` the array itself if its layout allows."""

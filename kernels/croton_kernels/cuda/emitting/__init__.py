@@ -1,0 +1,1 @@
+"""From a launch to PTX, by way of LLVM IR."""

@@ -1,0 +1,63 @@
+"""Where arithmetic on a GPU must differ from that of `codegen`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from ...codegen import elementary
+from ...codegen.operations import OPERATIONS as PORTABLE
+from ...codegen.operations import through_library
+from ...codegen.reducers import LONGEST_NARROW_SUM, Locator, Reducer, State
+from ...codegen.values import Code, Value
+from ...ir import Reduce
+
+
+def flushed(x: Value) -> Value:
+    """The polynomials count on denormal numbers being zero, as the CPU is told to make them."""
+    return (abs(x) < float(np.finfo(x.dtype).tiny)).select(0, x)
+
+
+OPERATIONS: dict[str, Callable[..., Value]] = PORTABLE | {
+    "exp": lambda x: flushed(elementary.exp(x)),
+    "log": lambda x: elementary.log(flushed(x)),
+    "pow": partial(through_library, "pow"),  # never by way of float64
+}
+
+
+class Compensated(Reducer):
+    """A float32 sum that keeps what rounding drops. Most GPUs have little float64 to widen to."""
+
+    def start(self) -> State:
+        return self.neutral, self.neutral
+
+    def take(self, state: State, terms: Sequence[State]) -> State:
+        total, lost = state
+        for (term,) in terms:
+            corrected = term + lost
+            before, total = total, total + corrected
+            lost = (abs(total) < inf).select(corrected - (total - before), 0)
+        return total, lost
+
+    def finish(self, state: State) -> State:
+        return (state[0] + state[1],)
+
+
+class Fused(Reducer):
+    """A dot. Each term is its two factors."""
+
+    def take(self, state: State, terms: Sequence[State]) -> State:
+        for a, b in terms:
+            state = (a.fma(b, state[0]),)
+        return state
+
+
+def reducer_for(code: Code, reduction: Reduce, rounds: int, located: bool) -> Reducer:
+    """`rounds` is how many terms one thread takes."""
+    kind = Locator if located else Fused if reduction.op == "dot" else Reducer
+    if reduction.op == "sum" and reduction.dtype == "float32" and rounds > LONGEST_NARROW_SUM:
+        kind = Compensated
+    return kind(code, reduction, rounds=1)  # told of no more, none of them widens its sum

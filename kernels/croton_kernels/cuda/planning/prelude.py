@@ -1,0 +1,68 @@
+"""Moves to the host the checks that it can decide, so that a step need read nothing back.
+
+A training step checks its batch index and its labels. The host knows both.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ...ir import Buffer, Kernel, Routine
+from .spread import work
+
+MOST_WORK = 2**14  # terms of one kernel
+LARGEST_HOST_COPY = 16 * 2**20  # bytes
+MOST_SCALARS = 64
+
+
+def take_prelude(routine: Routine) -> tuple[Routine, list[Kernel]]:
+    """What the host runs first, and the device's kernels, which read the scalars that it gives."""
+    possible = decidable(routine)
+    on_host = needed(possible, wanted=())
+    stored = [store.buffer for kernel in on_host for store in kernel.stores]
+    scalars = [b for b in stored if not b.shape and b not in routine.results][:MOST_SCALARS]
+
+    def remainder(kernel: Kernel) -> Kernel:
+        if kernel not in possible:
+            return kernel
+        stores = tuple(store for store in kernel.stores if store.buffer not in scalars)
+        return replace(kernel, stores=stores, checks=())
+
+    wanted = [*routine.results, *routine.updates.values()]
+    on_device = needed(list(map(remainder, routine.kernels)), wanted)
+    read = {buffer for kernel in on_host for buffer in kernel.buffers}
+    arguments = {b: layout for b, layout in routine.arguments.items() if b in read}
+    constants = {b: array for b, array in routine.constants.items() if b in read}
+    return Routine(on_host, arguments, scalars, {}, constants), on_device
+
+
+def decidable(routine: Routine) -> list[Kernel]:
+    """The small kernels that read only what the host knows, up to the first check that is not."""
+    writers = Counter(store.buffer for kernel in routine.kernels for store in kernel.stores)
+    given = [*routine.arguments, *routine.constants]
+    known = {b for b in given if b.nbytes <= LARGEST_HOST_COPY and not writers[b]}
+    found = []
+    for kernel in routine.kernels:
+        written = [store.buffer for store in kernel.stores]
+        if (
+            work(kernel) <= MOST_WORK
+            and all(load.buffer in known for load in kernel.loads)
+            and all(writers[b] == 1 and b not in routine.arguments for b in written)
+        ):
+            found.append(kernel)
+            known.update(written)
+        elif kernel.checks:
+            break  # of two checks that fail, the earlier must be the one reported
+    return found
+
+
+def needed(kernels: list[Kernel], wanted: Iterable[Buffer]) -> list[Kernel]:
+    """Those that check, those that write `wanted`, and those that they depend on."""
+    live, kept = set(wanted), []
+    for kernel in reversed(kernels):
+        if kernel.checks or any(store.buffer in live for store in kernel.stores):
+            kept.append(kernel)
+            live.update(load.buffer for load in kernel.loads)
+    return kept[::-1]
