@@ -57,7 +57,7 @@ def autoencoders(recipe: Recipe, features: Features) -> list[Layer]:
     if recipe.sparsity and recipe.activation != "sigmoid":
         raise InputError("--sparsity needs --activation sigmoid")
     layers: list[Layer] = []
-    bounded = isinstance(features, Pixels)
+    bounded = isinstance(features, Pixels) and not recipe.centre_pixels
     for depth, units in enumerate(recipe.units):
         corruption = recipe.corruption[min(depth, len(recipe.corruption) - 1)]
         layer = Autoencoder(units, recipe.activation, corruption, bounded, recipe.sparsity)

@@ -53,5 +53,6 @@ class Autoencoder(Dense):
         )
 
     def reconstruction_error(self, x: Variable) -> Variable:
-        """Each row's mean squared error, without corruption."""
-        return T.mean((self.decode(self(x)) - x.flatten(2)) ** 2, axis=1)
+        """Each row's mean squared error, with corruption replaced by its average effect."""
+        rebuilt = self.decode(self(x * (1 - self.corruption)))
+        return T.mean((rebuilt - x.flatten(2)) ** 2, axis=1)

@@ -108,13 +108,18 @@ def _suited_to(data: Dataset, model: str) -> Recipe:
     images = len(data.features.shape) == 3
     batch = 64 if rows >= 2000 else 32 if rows >= 200 else 16
     # A small set needs more epochs to get enough steps.
-    epochs = _epochs_for(rows, batch, at_least=20)
+    epochs = _epochs_for(rows, batch, at_least=15)
     every_input = rows + sum(map(len, data.unlabelled))
     width = 500 if images else 100
-    autoencoder = dict(activation="sigmoid", centre_pixels=False, rate=0.003)
+    # Adam moves every weight by about its rate, so a unit with more inputs needs a lower one.
+    dense_rate = min(0.003, 1 / inputs)
+    # Ink is rebuilt best as probabilities from 0 to 1, and photographs as centred numbers.
+    ink = getattr(data.features, "is_like_ink", False)
+    sigmoid_rate = min(0.003, (4 if ink else 16) / inputs)
+    autoencoder = dict(activation="sigmoid", centre_pixels=not ink, rate=sigmoid_rate)
     settings: dict[str, dict[str, Any]] = {
         "logreg": dict(rate=min(0.03, 1 / inputs), l2=0.1 / rows),
-        "mlp": dict(units=(width,), dropout=0.2) if images else dict(units=(width,), rate=0.003),
+        "mlp": dict(units=(width,), dropout=0.2 if images else 0.0, rate=dense_rate),
         "lenet": dict(filters=(20, 50), units=(500,), activation="tanh"),
         "cnn": dict(filters=(25, 50), units=(500,), dropout=0.3),
         "alexnet": dict(
@@ -123,8 +128,9 @@ def _suited_to(data: Dataset, model: str) -> Recipe:
         ),
         "da": dict(autoencoder, units=(width,)),
         "sda": dict(
-            autoencoder, units=(width, width), corruption=(0.3,), rate=0.001,
-            pretrain_epochs=_epochs_for(every_input, batch, at_least=10), pretrain_rate=0.003,
+            autoencoder, units=(width, width), rate=min(0.001, sigmoid_rate),
+            pretrain_rate=sigmoid_rate,
+            pretrain_epochs=_epochs_for(every_input, batch, at_least=10),
         ),
     }  # fmt: skip
     return Recipe(

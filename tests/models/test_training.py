@@ -111,6 +111,15 @@ def test_the_sparsity_penalty_quietens_the_units(digits):
     assert sparse < dense / 2
 
 
+def test_autoencoders_take_ink_as_probabilities_and_photographs_as_numbers(digits, swatches):
+    def is_bounded(splits):
+        data = prepare(splits, supervised=False)
+        return build_network(choose_recipe("da", data), data).layers[-1].bounded
+
+    assert is_bounded(digits)
+    assert not is_bounded(read(swatches))
+
+
 def test_alexnet_has_its_full_size_at_a_thousand_classes():
     rows = Examples(np.zeros((1, 3, 227, 227), np.uint8))
     data = Dataset(Pixels((3, 227, 227), (0,), (1,)), Classes(tuple(range(1000))), rows)
@@ -120,5 +129,7 @@ def test_alexnet_has_its_full_size_at_a_thousand_classes():
 
 def test_a_narrow_alexnet_learns(swatches):
     data = prepare(read(swatches))
-    recipe = choose_recipe("alexnet", data, filters=(16,) * 5, units=(64, 64), epochs=30, rate=0.02)
+    recipe = choose_recipe(
+        "alexnet", data, filters=(16,) * 5, units=(64, 64), epochs=150, rate=0.02
+    )
     assert Training(recipe, data).run().score(data.test).error == 0

@@ -69,6 +69,12 @@ class Pixels(Features):
             raise InputError("the model takes pixels that are whole numbers from 0 to 255")
         return pixels
 
+    @property
+    def is_like_ink(self) -> bool:
+        """Whether pixels are mostly black or white, which gives the most variance for a mean."""
+        mean = np.array(self.mean)
+        return bool((np.square(self.deviation) > mean * (self.ceiling - mean) / 2).all())
+
 
 def is_table(inputs: object) -> bool:
     return hasattr(inputs, "columns")  # Asking pandas would mean importing it.

@@ -45,8 +45,8 @@ def figures(model: Model, data: Dataset, metrics: dict) -> Iterator[tuple[str, F
     tiles = weights[..., ::-1, ::-1] if isinstance(first, Conv) else weights.T.reshape(-1, *shape)
     yield "filters", mosaics.filters(tiles, "filters of the first layer")
 
-    # Evenly spaced, because a test folder comes sorted by class.
-    sample = examples.inputs[:: max(1, len(examples) // SHOWN)][:SHOWN]
+    # At random, because a test folder comes sorted by class.
+    sample = examples.inputs[np.random.default_rng(0).permutation(len(examples))[:SHOWN]]
     if isinstance(first, Conv):
         yield "feature_maps", _feature_maps(model, sample[:1])
     if isinstance(first, Autoencoder):
