@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterable
+
 import numpy as np
 
 from .ir import Buffer, Layout
@@ -16,6 +19,17 @@ def aligned_empty(size: int, dtype: str) -> np.ndarray:
     room = np.empty(length + CACHE_LINE, np.uint8)
     start = -room.ctypes.data % CACHE_LINE
     return room[start : start + length].view(dtype)
+
+
+def require_memory(size: int, buffers: Iterable[Buffer]) -> None:
+    """Refuses early: the system may grant more than it has, and kill the process on its use."""
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if size > installed:
+        largest = max(buffers, key=lambda buffer: buffer.nbytes)
+        raise MemoryError(
+            f"this call needs {size / 2**30:,.1f} GiB, but the machine has {installed / 2**30:,.1f};"
+            f" its largest array is {largest.dtype}{list(largest.shape)}"
+        )
 
 
 def resident_layout(buffer: Buffer) -> Layout:

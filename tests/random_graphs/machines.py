@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from random import Random
 from unittest.mock import patch
 
-from croton_kernels.cpu import executable
+from croton_kernels.cpu import target
 from croton_kernels.cpu.cost import Workload
 from croton_kernels.cpu.target import TARGETS, supported_targets
 
@@ -28,17 +28,16 @@ class Machine:
     @staticmethod
     def drawn(seed):
         rng = Random(f"machine {seed}")
-        target = rng.choice([*TARGETS, "avx512", next(iter(supported_targets()))])
-        return Machine(target, rng.randint(1, 5), rng.choice([0, rng.randrange(1, 1000)]))
+        name = rng.choice([*TARGETS, "avx512", next(iter(supported_targets()))])
+        return Machine(name, rng.randint(1, 5), rng.choice([0, rng.randrange(1, 1000)]))
 
     @contextmanager
     def in_use(self):
         settings = {"CROTON_THREADS": str(self.threads), "CROTON_CPU": self.target}
         with ExitStack() as stack:
             stack.enter_context(patch.dict(os.environ, settings))
-            if self.target not in supported_targets():
-                imitation = runnable_target(self.target)
-                stack.enter_context(patch.object(executable, "current_target", lambda: imitation))
+            targets = {self.target: runnable_target(self.target)}
+            stack.enter_context(patch.object(target, "supported_targets", lambda: targets))
             if self.whim:
                 stack.enter_context(patch.object(Workload, "issue", erratic(Random(self.whim))))
             yield

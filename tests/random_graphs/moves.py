@@ -264,6 +264,7 @@ def transparent(d):
             f"croton.gradient.grad_clip({x}, -0.5, 0.5)",
             f"croton.gradient.grad_scale({x}, 2)",
             f"{x} * croton.gradient.{d.one_of('zero', 'disconnected')}_grad({x})",
+            f"T.unbroadcast(T.shape_padleft({x}), 0)",
             f"T.opt.Assert()({x}, T.neq({d.index([], fixed(3))}, 5))",
         )
     )

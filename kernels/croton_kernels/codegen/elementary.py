@@ -73,8 +73,8 @@ def exp(x: Value) -> Value:
 def exp_of_negative(x: Value) -> Value:
     """exp(-|x|), which cannot overflow."""
     n, q = exp_parts(at_least(-abs(x), -FORMATS[x.dtype].bias / log2(e)))
-    scale = power_of_two(n, x.dtype)
-    return q.fma(scale, scale)
+    # Not q * scale + scale: without a fused multiply-add, the product could be flushed to zero.
+    return (q + 1) * power_of_two(n, x.dtype)
 
 
 def moderate_expm1(x: Value) -> Value:

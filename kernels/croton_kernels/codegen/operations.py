@@ -66,19 +66,23 @@ def divide_with_floor(a: Value, b: Value) -> tuple[Value, Value]:
     overshot = remainder.compare("ne", 0) & ((remainder < 0) ^ (b < 0))
     quotient = overshot.select(quotient - 1, quotient)
     if a.is_float:
-        quotient = b.equals(0).select(a / b, quotient)
+        quotient = b.equals(0).select(a / b, quotient.intrinsic("copysign", a / b))
+        remainder = remainder.equals(0).select(remainder.intrinsic("copysign", b), remainder)
     return quotient, overshot.select(remainder + b, remainder)
 
 
 def shift(direction: Callable[[Value, Value], Value], x: Value, by: Value) -> Value:
     """Shifting by the width or more is undefined to LLVM. NumPy shifts every bit out."""
+    if x.dtype == "bool":
+        return shift(direction, x.cast("int8"), by.cast("int8")).cast("bool")
     in_range = by.compare("ge", 0) & (by < x.bits)
     shifted = direction(x, in_range.select(by, x.bits - 1))
     return in_range.select(shifted, direction(shifted, x.code.constant(1, x.dtype)))
 
 
 def power(x: Value, y: Value) -> Value:
-    if x.dtype == "float64" or not isinstance(y.llvm, ir.Constant) or y.llvm.constant % 1 == 0:
+    is_fraction = isinstance(y.llvm, ir.Constant) and y.llvm.constant % 1 > 0
+    if x.dtype == "float64" or not is_fraction:
         return through_library("pow", x, y)
     # float64 has digits to spare for a fixed fractional power of a float32.
     base = x.equals(-inf).select(inf, x).cast("float64")
@@ -108,6 +112,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "invert": operator.invert,
     "shl": partial(shift, operator.lshift),
     "shr": partial(shift, operator.rshift),
+    "below": lambda x, _: x,  # a promise about the range of an index, for the cost model
     "switch": Value.select,
     "gate": lambda g, derivative: g.equals(0).select(0, g * derivative),
     "isnan": Value.is_nan,

@@ -8,7 +8,7 @@ from time import perf_counter
 
 import numpy as np
 
-from ..arrays import aligned_empty
+from ..arrays import aligned_empty, require_memory
 from ..ir import Buffer, Layout, Routine
 from ..ir.text import Listing
 from ..passes.memory import plan_memory
@@ -41,18 +41,18 @@ class Executable:
         target, threads = target or current_target(), thread_count()
         self.steps, layouts = arrange(routine, target, threads)
         passed = [*routine.arguments, *routine.results]
-        self._constants = [np.ascontiguousarray(array) for array in routine.constants.values()]
+        self.constants = [np.ascontiguousarray(array) for array in routine.constants.values()]
         outside = {*passed, *routine.updates, *routine.constants}
         sizes = {b: layout.size * b.itemsize for b, layout in layouts.items() if b not in outside}
         arena = plan_memory([step.kernel for step in self.steps], sizes)
-        self._arena = aligned_empty(arena.size, "uint8")
+        returned = sum(buffer.nbytes for buffer in routine.results)
+        require_memory(arena.size + returned, [*sizes, *routine.results])
+        memory = aligned_empty(arena.size, "uint8")
+        self.temporaries = [memory[start:][: sizes[b]] for b, start in arena.offsets.items()]
         slots = {b: n for n, b in enumerate([*passed, *routine.constants, *arena.offsets])}
         slots |= {new: slots[old] for new, old in routine.updates.items()}
-        self._addresses = words(
-            [0] * len(passed)
-            + [array.ctypes.data for array in self._constants]
-            + [self._arena.ctypes.data + offset for offset in arena.offsets.values()]
-        )
+        owned = [array.ctypes.data for array in (*self.constants, *self.temporaries)]
+        self.addresses = words([0] * len(passed) + owned)
         self._libraries = [
             jit.load(identity(step, layouts), partial(source, step, layouts), target, [ENTRY])
             for step in self.steps
@@ -62,7 +62,7 @@ class Executable:
         shared = any(step.members > 1 for step in self.steps)
         self._header = {
             Plan.TEAM: team.helpers(threads).address if shared else 0,
-            Plan.ADDRESSES: self._addresses.ctypes.data,
+            Plan.ADDRESSES: self.addresses.ctypes.data,
             Plan.PASSED: len(passed),
         }
         self._plan = self._plan_for(0, len(self.steps))
@@ -82,7 +82,7 @@ class Executable:
             most = min(MOST_CHUNKS, step.schedule.tasks // step.members)
             row = {
                 Step.KERNEL: library[ENTRY],
-                Step.ADDRESSES: self._addresses.ctypes.data,
+                Step.ADDRESSES: self.addresses.ctypes.data,
                 Step.SLOTS: slots.ctypes.data,
                 Step.TASKS: step.schedule.tasks,
                 Step.MEMBERS: step.members,

@@ -1,0 +1,87 @@
+import inspect
+import os
+import subprocess
+import sys
+from textwrap import dedent
+
+import numpy as np
+import pytest
+
+import croton
+from croton_kernels.cpu.executable import Executable
+from croton_kernels.cpu.target import supported_targets
+
+PRELUDE = """
+import os, signal, sys, threading, time
+import numpy as np
+import croton
+import croton.tensor as T
+"""
+
+
+@pytest.fixture(autouse=True)
+def compiled():
+    with croton.config.change_flags(mode="FAST_RUN", floatX="float32"):
+        yield
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def floats(rng):
+    return lambda *shape: rng.uniform(-1, 1, shape).astype("float32")
+
+
+@pytest.fixture(params=supported_targets())
+def every_cpu(request, monkeypatch):
+    monkeypatch.setenv("CROTON_CPU", request.param)
+
+
+@pytest.fixture
+def executables(monkeypatch):
+    """All that is compiled during the test, in order."""
+    made, initialise = [], Executable.__init__
+
+    def record(self, *arguments, **options):
+        initialise(self, *arguments, **options)
+        made.append(self)
+
+    monkeypatch.setattr(Executable, "__init__", record)
+    return made
+
+
+@pytest.fixture
+def agrees():
+    """Asserts that compiled code gives what the interpreter gives."""
+
+    def check(arguments, outputs, rtol=1e-4, atol=1e-5):
+        got, wanted = (
+            croton.function(list(arguments), outputs, mode=mode)(*arguments.values())
+            for mode in ("FAST_RUN", "FAST_COMPILE")
+        )
+        for a, b in zip(got, wanted, strict=True):
+            np.testing.assert_allclose(a, b, rtol, atol, strict=True)
+
+    return check
+
+
+@pytest.fixture
+def in_new_process():
+    """Runs a function that has no arguments and uses only PRELUDE, and gives what it printed."""
+
+    def run(job, **environment):
+        script = f"{PRELUDE}\n{dedent(inspect.getsource(job))}\n{job.__name__}()"
+        done = subprocess.run(
+            [sys.executable, "-c", script],
+            env=os.environ | {name: str(value) for name, value in environment.items()},
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run

@@ -1,0 +1,78 @@
+"""Errors name the variable, its shape and the user's line."""
+
+import numpy as np
+import pytest
+
+import croton
+import croton.tensor as T
+
+MISMATCHES = [
+    lambda pixels, weights: pixels @ weights,
+    lambda pixels, weights: pixels + weights,
+    lambda pixels, weights: T.concatenate([pixels, weights]),
+    lambda pixels, weights: pixels.reshape(weights.shape),
+    lambda pixels, weights: pixels[weights.shape[1] :].max(axis=0),
+    lambda pixels, weights: T.inc_subtensor(pixels[[0, 1, 2, 0, 1]], weights),
+]
+
+
+@pytest.mark.parametrize("build", MISMATCHES)
+def test_shapes_that_do_not_fit(build, floats):
+    pixels, weights = T.matrices("pixels", "weights")
+    f = croton.function([pixels, weights], build(pixels, weights))
+    with pytest.raises(ValueError, match=r"'pixels'") as caught:
+        f(floats(3, 4), floats(5, 6))
+    assert ", 4]" in str(caught.value)
+    assert f"test_errors.py:{build.__code__.co_firstlineno}: lambda pixels" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bad"),
+    [("int8", -128), ("uint8", 255), ("int32", 5), ("int64", -(2**63)), ("uint64", 2**64 - 1)],
+)
+@pytest.mark.parametrize("place", [0, 17, 36])
+def test_one_index_out_of_range_among_many(dtype, bad, place, floats):
+    table, rows = T.matrix("table"), T.vector("rows", dtype)
+    picked = table[rows]
+    indices = np.zeros(37, dtype)
+    indices[place] = bad
+    for output in (picked.sum(), T.grad(picked.sum(), table), T.set_subtensor(picked, 0)):
+        with pytest.raises(IndexError, match=r"(?s)\[5, 3\].*test_errors.py"):
+            croton.function([table, rows], output)(floats(5, 3), indices)
+
+
+@pytest.mark.parametrize("label", [-1, 3])
+def test_a_label_out_of_range(label, floats):
+    logits, labels = T.matrix("logits"), T.ivector("labels")
+    cost = T.nnet.categorical_crossentropy(T.nnet.softmax(logits), labels).mean()
+    for output in (cost, T.grad(cost, logits)):
+        with pytest.raises(IndexError, match="labels"):
+            croton.function([logits, labels], output)(floats(2, 3), [0, label])
+
+
+@pytest.mark.parametrize("side", [10**7, 10**12])
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x: x + 1,
+        lambda x: (x @ x).sum() + (x @ x)[::-1].max(),
+        lambda x: T.sort(x).sum(),
+    ],
+    ids=["result", "temporary", "for NumPy"],
+)
+def test_a_shape_too_large_for_memory(build, side):
+    n, fill = T.lscalar("n"), T.scalar("fill")
+    f = croton.function([n, fill], build(T.exp(T.alloc(fill, n, n))))
+    with pytest.raises(MemoryError, match=f"{side}, {side}"):
+        f(side, 0)
+    assert np.all(f(2, 0) > 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("CROTON_CPU", "z80"), ("CROTON_THREADS", "0"), ("CROTON_THREADS", "many")]
+)
+def test_a_bad_setting_is_named(name, value, monkeypatch):
+    monkeypatch.setenv(name, value)
+    x = T.vector("x")
+    with pytest.raises(ValueError, match=f"{name}.*{value}"):
+        croton.function([x], x + 1)([1])

@@ -1,0 +1,47 @@
+"""Every family of schedule is right, and every instruction set can at least be generated."""
+
+import re
+
+import pytest
+
+import croton
+import croton.tensor as T
+from croton.tensor.signal.pool import pool_2d
+from croton_kernels.cpu import jit
+from croton_kernels.cpu.executable import source
+from croton_kernels.cpu.target import TARGETS
+from random_graphs import compare, generate
+from random_graphs.machines import Machine
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_network_large_enough_for_threads_splits_and_layout_copies(target, floats, agrees):
+    x, filters, w, y = T.tensor4("x"), T.tensor4("filters"), T.matrix("w"), T.ivector("y")
+    maps = T.nnet.conv2d(x, filters, border_mode="half")
+    logits = T.tanh(pool_2d(maps, (2, 2), ignore_border=True)).flatten(2) @ w.T
+    cost = T.nnet.categorical_crossentropy(T.nnet.softmax(logits), y).mean()
+    # Whole numbers, so that the winner of each pool does not depend on rounding.
+    images, weights = (4 * floats(37, 5, 18, 18)).round() / 8, (4 * floats(33, 5, 3, 3)).round() / 8
+    arguments = {x: images, filters: weights, w: floats(70, 33 * 81) / 30, y: list(range(37))}
+    with Machine(target, threads=3).in_use():
+        agrees(arguments, [cost, *T.grad(cost, [x, filters, w])])
+
+
+@pytest.mark.parametrize(
+    ("target", "instruction"), [("avx512", r"vfmadd\w+\s.*%zmm"), ("neon", r"fmla\s+v\d+\.4s")]
+)
+def test_kernels_compile_for_other_processors(target, instruction, floats, monkeypatch):
+    listings = []
+
+    def also_for_the_real_target(*arguments):
+        listings.append(jit.assembly(text := source(*arguments), TARGETS[target]))
+        return text
+
+    monkeypatch.setattr("croton_kernels.cpu.executable.source", also_for_the_real_target)
+    monkeypatch.setattr(jit, "cached", lambda identity, build: build())
+    with Machine(target, threads=2).in_use():
+        x = T.matrix("x")
+        croton.function([x], T.tanh(x @ x))(floats(67, 67))
+        assert re.search(instruction, "".join(listings))
+        for seed in range(8):
+            compare(generate(seed))
