@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from croton.compile.graph import Graph, Program
 from croton.native.checked import Checked
 from croton.native.profile import Profile
@@ -9,6 +11,8 @@ from croton.native.rules import has_kernel
 from croton.native.stages import Stages
 from croton.native.stretch import Stretch
 from croton_kernels.cpu.executable import Executable
+from croton_kernels.cpu.guarded import Guarded
+from croton_kernels.cpu.target import current_target
 from croton_kernels.ir import Routine
 from croton_kernels.runnable import Runnable
 
@@ -20,14 +24,19 @@ def compile_graph(
 ) -> Program:
     """Kernels are made when the program is called, for the shapes that it is called with."""
     if device != "cpu":
-        raise ValueError(f"croton has no back end for the device {device!r}")
+        from croton.native.device import DeviceStretch, open_device
+
+        gpu = open_device(device)
 
     def build(routine: Routine) -> Runnable:
-        executable = Executable(routine)
+        executable = (Guarded if os.environ.get("CROTON_CHECK_MEMORY") else Executable)(routine)
         return profile.watch(executable) if profile else executable
 
     def native(part: Graph) -> Program:
-        stretch = Stretch(part, build)
+        if device == "cpu":
+            stretch = Stretch(part, build, current_target().vector_bytes // 4)
+        else:
+            stretch = DeviceStretch(part, gpu, profile)
         return Checked(part, stretch) if check else stretch
 
     def backend(whole: Graph) -> Program:

@@ -12,6 +12,7 @@ from croton.compile.graph import Graph
 from croton.graph import Apply, Constant, Variable, explain, leaves, toposort
 from croton.native import indexing, views  # noqa: F401  (they register their rules)
 from croton.native.rules import lower
+from croton.native.sparse import Sparsity
 from croton.native.tracer import Tensor, Tracer
 from croton_kernels.ir import Buffer, Const, Layout, Routine
 from croton_kernels.passes.commit import commit_in_place
@@ -30,18 +31,24 @@ class Specialised:
 
 
 def specialise(
-    graph: Graph, examples: Mapping[Variable, np.ndarray], layouts: Mapping[Variable, Layout]
+    graph: Graph,
+    examples: Mapping[Variable, np.ndarray],
+    layouts: Mapping[Variable, Layout],
+    lanes: int = 0,
 ) -> Specialised:
-    """`examples` holds the inputs and shared variables, in the order that they will be passed."""
+    """`examples` holds the inputs and shared variables, in the order that they will be passed.
+
+    `lanes` is the length of a vector of float32 on a target that should skip structural zeros.
+    """
     tracer = Tracer(examples)
     buffers = {v: Buffer(array.shape, v.dtype) for v, array in examples.items()}
     tracer.tensors = {v: Tensor.stored(buffer) for v, buffer in buffers.items()}
-    trace(tracer, graph)
+    trace(tracer, graph, Sparsity(tracer, lanes))
 
     results = [tracer.store(tracer.tensors[output]) for output in graph.outputs]
     updates, resized = {}, []
     for target, value in graph.updates:
-        new = tracer.store(tracer.tensors[value])
+        new = tracer.hand_over(tracer.tensors[value])
         if new.shape != buffers[target].shape:
             results.append(new)
             resized.append(target)
@@ -52,7 +59,7 @@ def specialise(
     return Specialised(commit_in_place(fuse(routine)), resized, tracer.fallible)
 
 
-def trace(tracer: Tracer, graph: Graph) -> None:
+def trace(tracer: Tracer, graph: Graph, sparsity: Sparsity) -> None:
     fixed: set[Variable] = set()  # those that follow from constants and shapes alone
     for leaf in leaves(graph.roots, stop=set(graph.inputs)):
         if isinstance(leaf, Constant):
@@ -61,8 +68,8 @@ def trace(tracer: Tracer, graph: Graph) -> None:
     for node in toposort(graph.roots, stop=graph.inputs):
         tracer.node, (output,) = node, node.outputs
         try:
-            tensor = lower(node.op, tracer, *node.inputs)
-        except (ValueError, IndexError) as error:
+            tensor = sparsity.improve(node, lower(node.op, tracer, *node.inputs))
+        except (ValueError, IndexError, MemoryError) as error:
             raise explain(error, node, [tracer.tensors[v].shape for v in node.inputs]) from None
         if isinstance(tensor.element, Const):
             value = np.array(tensor.element.value, output.dtype)

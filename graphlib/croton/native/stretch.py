@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain, repeat
 from typing import Any, NoReturn
-from weakref import WeakKeyDictionary, ref
+from weakref import WeakKeyDictionary, WeakSet, ref
 
 import numpy as np
 
@@ -14,15 +17,16 @@ from croton.graph import Apply, SharedVariable, Storage, Variable, leaves
 from croton.native.specialise import Specialised, specialise
 from croton.native.tracer import ASSUMPTION_FAILED, FIRST_ERROR, Tracer
 from croton_kernels.arrays import layout_of, resident_copy, resident_layout
+from croton_kernels.compiling import compiling
 from croton_kernels.ir import Buffer, Layout, Routine
-from croton_kernels.runnable import Runnable
+from croton_kernels.runnable import Run, Runnable
 
 Builder = Callable[[Routine], Runnable]
 
 MOST_VERSIONS = 64
 
-_compiling = threading.RLock()
 _residents: WeakKeyDictionary[Storage, ref[np.ndarray]] = WeakKeyDictionary()
+_stretches: WeakSet[Stretch] = WeakSet()
 
 
 class Version:
@@ -31,18 +35,27 @@ class Version:
         self.results = [(b.shape, np.dtype(b.dtype)) for b in specialised.routine.results]
         self.resized = [target.storage for target in specialised.resized]
         self.fallible = specialised.fallible
+        if self.resized:
+            self.run = partial(run_and_resize, runnable.run, self.resized)
+
+
+def run_and_resize(run: Run, storages: list[Storage], arrays: tuple[np.ndarray, ...]) -> int:
+    """Chained iterators run no bytecode, so Ctrl-C cannot come between the two kinds of update."""
+    resizing = map(setattr, storages, repeat("array"), arrays[-len(storages) :])
+    return next(filter(None, chain(map(run, [arrays]), resizing)), 0)
 
 
 class Stretch:
     """A `Program` for a graph in which every node has a kernel. Its inputs need not be leaves."""
 
-    def __init__(self, graph: Graph, build: Builder) -> None:
-        self.graph, self.build = graph, build
+    def __init__(self, graph: Graph, build: Builder, lanes: int = 0) -> None:
+        self.graph, self.build, self.lanes = graph, build, lanes
         self.updated = [target for target, _ in graph.updates]
         read = [v for v in leaves(graph.roots, set(graph.inputs)) if isinstance(v, SharedVariable)]
         self.shared = list(dict.fromkeys([*self.updated, *read]))
         self.versions: dict[Any, list[Version]] = {}
         self.lock = threading.RLock()
+        _stretches.add(self)
         self.bind()
 
     def bind(self) -> None:
@@ -52,13 +65,14 @@ class Stretch:
         self.written = {id(variable.storage.array.base) for variable in self.updated}
         for variable in self.shared[len(self.updated) :]:
             array = variable.storage.array
-            if layout_of(array) is None or id(array.base) in self.written:
+            if layout_of(array) is None or self.is_overwritten(array):
                 variable.storage.array = np.array(array, order="C")
-        self.bound = [(variable.storage, variable.storage.array) for variable in self.shared]
-        self.state = tuple(array for _, array in self.bound)
-        self.layouts = [shared_layout(storage) for storage, _ in self.bound]
+        bound = [(variable.storage, variable.storage.array) for variable in self.shared]
+        self.state = tuple(array for _, array in bound)
+        self.layouts = [shared_layout(storage) for storage, _ in bound]
         self.state_key = tuple(zip([a.shape for a in self.state], self.layouts, strict=True))
         self.shapes: list[tuple[int, ...]] | None = None
+        self.bound = bound  # last, so that if this is interrupted the next call does it again
 
     def __call__(self, *arguments: np.ndarray) -> list[np.ndarray]:
         with self.lock:
@@ -87,17 +101,23 @@ class Stretch:
             if status:
                 self.fail(version, status, arguments)
             if version.resized:
-                for storage in reversed(version.resized):
-                    storage.array = results.pop()
+                del results[-len(version.resized) :]
             return results
 
     def readable(self, array: np.ndarray) -> np.ndarray:
         """The argument, or a dense copy if it is strided or a view of what is being updated."""
-        is_safe = array.flags.c_contiguous and id(array.base) not in self.written
+        is_safe = array.flags.c_contiguous and not self.is_overwritten(array)
         return array if is_safe else np.array(array, order="C")
 
+    def is_overwritten(self, array: np.ndarray) -> bool:
+        base = array.base
+        if base is None or not self.written or (type(base) is np.ndarray and base.base is None):
+            return id(base) in self.written
+        # A memoryview, or another library's array, hides whose memory it is.
+        return any(np.may_share_memory(array, v.storage.array) for v in self.updated)
+
     def select(self, shapes: list[tuple[int, ...]]) -> None:
-        key = (tuple(shapes), self.state_key)
+        key, self.shapes = (tuple(shapes), self.state_key), None  # in case this is interrupted
         self.candidates = self.versions[key] = self.versions.pop(key, [])  # now the most recent
         self.shapes = shapes
         if len(self.versions) > MOST_VERSIONS:
@@ -106,11 +126,14 @@ class Stretch:
     def examples(self, arguments: Sequence[np.ndarray]) -> dict[Variable, np.ndarray]:
         return dict(zip([*self.graph.inputs, *self.shared], [*arguments, *self.state], strict=True))
 
-    def compile(self, arguments: Sequence[np.ndarray]) -> Version:
+    def specialise(self, arguments: Sequence[np.ndarray], lanes: int) -> Specialised:
         examples = self.examples(arguments)
         layouts = [*(Layout.dense(array.shape) for array in arguments), *self.layouts]
-        with _compiling:
-            made = specialise(self.graph, examples, dict(zip(examples, layouts, strict=True)))
+        return specialise(self.graph, examples, dict(zip(examples, layouts, strict=True)), lanes)
+
+    def compile(self, arguments: Sequence[np.ndarray]) -> Version:
+        with compiling:
+            made = self.specialise(arguments, self.lanes)
             version = Version(made, self.build(made.routine))
         self.candidates.append(version)
         del self.candidates[:-MOST_VERSIONS]
@@ -122,6 +145,15 @@ class Stretch:
             node: Apply = version.fallible[status - FIRST_ERROR]
             Tracer(self.examples(arguments)).peek(node.outputs[0])
         raise ValueError("an index or a size is computed from floats, and depends on their rounding")
+
+
+def unlock_in_child() -> None:
+    """The threads that held these locks were not forked."""
+    for stretch in _stretches:
+        stretch.lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=unlock_in_child)
 
 
 def make_resident(storage: Storage) -> None:

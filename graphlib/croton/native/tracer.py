@@ -22,7 +22,7 @@ ASSUMPTION_FAILED = 1  # the status of a routine that was made for other sizes
 FIRST_ERROR = 2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tensor:
     """A formula for the element at `index`. Views only rewrite it, and cost nothing."""
 
@@ -64,6 +64,7 @@ class Tracer:
         self.constants: dict[Buffer, np.ndarray] = {}
         self.fallible: list[Apply] = []  # by status, from FIRST_ERROR on
         self.memo: dict[Any, Any] = {}
+        self.patched: dict[Tensor, Buffer] = {}  # copies of which a few elements were then changed
         self.node: Apply | None = None
 
     @property
@@ -78,6 +79,10 @@ class Tracer:
         buffer = Buffer(tensor.shape, tensor.dtype)
         self.emit(tensor.index, Store(buffer, tensor.index, tensor.element))
         return buffer
+
+    def hand_over(self, tensor: Tensor) -> Buffer:
+        """A buffer for an update. Fusion cannot dissolve a patched one, so it is not copied."""
+        return self.patched.pop(tensor, None) or self.store(tensor)
 
     def compute(self, shape: Sequence[int], element: Callable[[Index], Expr]) -> Tensor:
         """A tensor with a kernel of its own, which fusion may later dissolve."""

@@ -15,6 +15,8 @@ from croton_kernels.ir import Buffer, Const, Expr, Store
 from croton_kernels.ir.algebra import ZERO, call, const, distinguishes, guarded, linear, row_major, within
 from croton_kernels.ir.kernel import axes_in, fresh_index
 
+MOST_ELEMENTS = 2**59  # beyond this, even a view's bytes could not be counted in 64 bits
+
 
 def shape_of(op: ops.Reshape | ops.Broadcast | ops.Windows, x: Tensor, sizes: Shape) -> Shape:
     """Asks the operation's own NumPy meaning, which also refuses what it should."""
@@ -49,7 +51,10 @@ def shuffle(op: ops.DimShuffle, tracer: Tracer, source: Variable) -> Tensor:
 @lower.register
 def broadcast(op: ops.Broadcast, tracer: Tracer, source: Variable, *sizes: Variable) -> Tensor:
     x = tracer.tensors[source]
-    return Tensor.of(shape_of(op, x, tracer.sizes(sizes)), x.__getitem__)
+    shape = tracer.sizes(sizes)
+    if prod(shape) > MOST_ELEMENTS:
+        raise MemoryError(f"no machine has room for an array of {x.dtype}{list(shape)}")
+    return Tensor.of(shape_of(op, x, shape), x.__getitem__)
 
 
 @lower.register
@@ -156,7 +161,10 @@ def pad(op: ops.Pad, tracer: Tracer, source: Variable, *widths: Variable) -> Ten
     before, after = tracer.sizes(widths)
     if min(before, after) < 0:
         raise ValueError(f"padding cannot be negative, but is {before} and {after}")
-    fill = const(op.fill, x.dtype)
+    return padded(x, axis, before, after, const(op.fill, x.dtype))
+
+
+def padded(x: Tensor, axis: int, before: int, after: int, fill: Expr) -> Tensor:
     shape = replaced(x.shape, axis, before + x.shape[axis] + after)
     return Tensor.of(shape, lambda i: placed(x, axis, i, linear([(i[axis], 1)], -before), fill))
 

@@ -71,3 +71,8 @@ def advance(code: Code, pointer: ir.Value, dtype: str, elements: Value | int) ->
 def prefetch(code: Code, pointer: ir.Value) -> None:
     read, keep_close, data = INT32(0), INT32(3), INT32(1)
     code.call("llvm.prefetch.p0", VOID, pointer, read, keep_close, data)
+
+
+def forget_memory(code: Code) -> None:
+    """No instruction, but LLVM may not carry a loaded value past it."""
+    code.builder.asm(ir.FunctionType(VOID, []), "", "~{memory}", [], side_effect=True)

@@ -13,7 +13,8 @@ from collections.abc import Mapping, Sequence
 from llvmlite import ir
 
 from ..codegen.values import INT64, POINTER, Code, Value
-from ..ir import INDEX, Axis, Buffer, Kernel, Layout
+from ..ir import INDEX, Axis, Buffer, Call, Expr, Kernel, Layout, Store
+from ..ir.algebra import is_float
 from ..ir.layout import round_up
 from .access import Place, advance
 from .schedule import Schedule
@@ -103,7 +104,18 @@ class LoopNest:
     def store(self) -> None:
         for point in self.tile.points(self.axes):
             # An update in place overwrites what the other stores may still have to read.
-            values = [self.tile.value(store.value, point) for store in self.kernel.stores]
-            for store, value in zip(self.kernel.stores, values, strict=True):
+            stores = self.kernel.stores
+            values = [[self.tile.value(part, point) for part in factors(s)] for s in stores]
+            for store, (value, *factor) in zip(stores, values, strict=True):
                 place = self.tile.place(store, point)
-                place.write(place.read() + value if store.accumulate else value)
+                if store.accumulate:
+                    value = value.fma(*factor, place.read()) if factor else place.read() + value
+                place.write(value)
+
+
+def factors(store: Store) -> tuple[Expr, ...]:
+    """The value to store, or the two factors that a fused multiply-add will accumulate."""
+    match store.value:
+        case Call("mul", dtype, args) if store.accumulate and is_float(dtype):
+            return args
+    return (store.value,)

@@ -6,8 +6,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import prod
 
-from ..ir import Axis
+from ..ir import Access, Axis, Buffer, Expr, Layout, Load, Reduce
+from ..ir.algebra import terms_of
 from ..ir.layout import ceil_div
+
+
+@dataclass(frozen=True)
+class Stream:
+    """While one slab of an operand is in use, each pass of `dot` asks for `lines` of the next."""
+
+    dot: Reduce
+    buffer: Buffer
+    offset: Expr
+    lines: int
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,7 @@ class Schedule:
     tile: Mapping[Axis, int]
     order: tuple[Axis, ...] = ()
     threaded: int = 0
+    stream: Stream | None = None
 
     def width(self, axis: Axis) -> int:
         return self.lanes if axis is self.lane else 1
@@ -38,8 +50,24 @@ class Schedule:
     def tasks(self) -> int:
         return prod(map(self.tiles, self.order[: self.threaded]))
 
+    def transposes(self, access: Access, layout: Layout) -> Axis | None:
+        """The tile's axis along which a load can be read and then turned, instead of gathered."""
+        lane = self.lane
+        if not isinstance(access, Load) or access.guard or layout.inner is None:
+            return None
+        if lane not in access.axes or lane in access.index[layout.inner].axes:
+            return None
+        for axis, count in self.tile.items():
+            if count == min(self.lanes, axis.size) and 2 * count >= self.lanes:
+                offset, stride = layout.locate(access.index, axis)
+                regular = all(term is lane or lane not in term.axes for term, _ in terms_of(offset)[0])
+                if stride == 1 and regular:
+                    return axis
+        return None
+
     def describe(self, name: Callable[[Axis], str]) -> str:
         lane = f"{name(self.lane)} in {self.lanes} lanes" if self.lane else "scalar"
         tile = " ".join(f"{name(axis)}:{count}" for axis, count in self.tile.items()) or "none"
         order = " ".join(name(axis) + "*" * (n < self.threaded) for n, axis in enumerate(self.order))
-        return f"{lane}, tile {tile}, order {order or 'none'}"
+        ahead = ", prefetching" if self.stream else ""
+        return f"{lane}, tile {tile}, order {order or 'none'}{ahead}"

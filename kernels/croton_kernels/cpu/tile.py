@@ -23,8 +23,8 @@ from ..ir import INDEX, Access, Affine, Axis, Buffer, Call, Const, Expr, Kernel,
 from ..ir import Load, Position, Reduce
 from ..ir.algebra import row_major, terms_of
 from ..ir.expr import walk
-from ..ir.layout import ceil_div
-from .access import Place, advance
+from ..ir.layout import CACHE_LINE, ceil_div
+from .access import Place, advance, forget_memory, prefetch
 from .schedule import Schedule
 
 Point = Mapping[Axis, int]  # distances from the tile's corner
@@ -101,7 +101,10 @@ class Tile:
             case Call(op, _, args):
                 return OPERATIONS[op](*[self.value(arg, point) for arg in args])
             case Load():
-                return self.place(expr, point).read()
+                across = self.schedule.transposes(expr, self.layouts[expr.buffer])
+                if across is None:
+                    return self.place(expr, point).read()
+                self.read_transposed(expr, point, across)
             case Position(extreme):
                 self.value(extreme, point)
             case Reduce():
@@ -155,6 +158,21 @@ class Tile:
             offsets = offsets.cast("int32")  # one gather instruction then takes twice as many
         return Place(code, self.address(buffer, offset, point), dtype, lanes, offsets, mask)
 
+    def read_transposed(self, load: Load, point: Point, across: Axis) -> None:
+        """Reads vectors along `across`, where memory is adjacent, and turns them in registers."""
+        lane, lanes, buffer = self.schedule.lane, self.schedule.lanes, load.buffer
+        assert lane is not None
+        layout, count = self.layouts[buffer], self.spans[across].count
+        offset, _ = layout.locate(load.index, across)
+        whole = count == lanes or layout.pads(buffer, load.index, across, lanes)
+        mask = None if whole else self.code.vector([n < count for n in range(lanes)], "bool")
+        rows = []
+        for at in range(point[lane], min(point[lane] + lanes, self.spans[lane].count)):
+            pointer = self.address(buffer, offset, {**point, across: 0, lane: at})
+            rows.append(Place(self.code, pointer, buffer.dtype, lanes, mask=mask).read())
+        for n, column in enumerate(transposed(rows + rows[:1] * (lanes - len(rows)))[:count]):
+            self.known[key_of(load, {**point, across: n})] = column
+
     def address(self, buffer: Buffer, offset: Expr, point: Point) -> ir.Value:
         shared, constant = self.split_offset(offset, point)
         if (buffer, shared) not in self.known:
@@ -204,17 +222,21 @@ class Tile:
         whole, rest = divmod(axis.size, step)
         if reduction.share and axis is reduction.over[0]:
             part, length = reduction.share.part, reduction.share.length
-            number = self.spans[part].start
-            last = number.equals(part.size - 1)
-            in_last = self.code.constant(whole - (part.size - 1) * length // step, INDEX)
-            states = run(number * length, last.select(in_last, length // step), step)
-            return run(whole * step, last.cast(INDEX), rest) if rest else states
+            number, left = self.value(part, dict.fromkeys(part.axes, 0)), length // step
+            times = whole - number * left
+            states = run(number * length, (times < left).select(times, left), step)
+            is_last = number.equals((axis.size - 1) // length)
+            return run(whole * step, is_last.cast(INDEX), rest) if rest else states
         states = run(0, whole, step)
         return run(whole * step, 1, rest) if rest else states
 
     def accumulate(self, reducer: Reducer, points: list[Point], states: list[State]) -> list[State]:
         reduction = reducer.reduction
         steps = self.points(axis for axis in self.schedule.order if axis in reduction.over)
+        if (stream := self.schedule.stream) and stream.dot is reduction:
+            first = self.address(stream.buffer, stream.offset, dict.fromkeys(stream.offset.axes, 0))
+            for line in range(stream.lines):
+                prefetch(self.code, advance(self.code, first, "uint8", line * CACHE_LINE))
         if reduction.op != "dot":
             return [
                 reducer.take(state, [self.term(reducer, {**point, **step}) for step in steps])
@@ -225,6 +247,10 @@ class Tile:
         totals = [state[0] if chained else reducer.neutral for state in states]
         for step in steps:
             mask = self.live_lanes(step) if self.schedule.lane in step else None
+            if chained:
+                # Windows overlap, but keeping an operand for a later step would spill a sum.
+                self.known.maps[0] = {k: v for k, v in self.known.maps[0].items() if not isinstance(k[0], Load)}
+                forget_memory(self.code)
             for n, point in enumerate(points):
                 a, b = (self.value(factor, {**point, **step}) for factor in reduction.body.children)
                 total = a.fma(b, totals[n])
@@ -243,6 +269,17 @@ class Tile:
             return (value,)
         place = row_major(reduction.over, [axis.size for axis in reduction.over])
         return value, self.integer(place, point, Position(reduction).dtype)
+
+
+def transposed(rows: list[Value]) -> list[Value]:
+    """Each round swaps one bit of the row's number with the same bit of the lane's."""
+    lanes, bit = len(rows), 1
+    while bit < lanes:
+        low = [n - bit + lanes if n & bit else n for n in range(lanes)]
+        high = [n + lanes if n & bit else n + bit for n in range(lanes)]
+        rows = [rows[n & ~bit].shuffle(rows[n | bit], high if n & bit else low) for n in range(lanes)]
+        bit *= 2
+    return rows
 
 
 def key_of(expr: Expr, point: Point) -> tuple[Any, ...]:

@@ -79,6 +79,8 @@ def bounds(expr: Expr) -> tuple[int, int]:
         case Affine(terms, offset):
             ends = [sorted(weight * end for end in bounds(term)) for term, weight in terms]
             least, greatest = (offset + sum(side) for side in zip(*ends, strict=True))
+        case Call("below", _, (_, Const() as limit)):
+            return 0, limit.value - 1
         case Call("cast", _, (x,)) if not is_float(x.dtype):
             least, greatest = bounds(x)
         case _:

@@ -118,9 +118,12 @@ class Load(Expr, metaclass=Interned):
 
 @dataclass(frozen=True)
 class Share:
-    """Limits a reduction to the run of `length` values of its first axis that `part` numbers."""
+    """Limits a reduction to the `part`-th run of `length` values of its first axis.
 
-    part: Axis
+    `part` is made of the kernel's axes. It may count past the last run, and then there are no terms.
+    """
+
+    part: Expr
     length: int
 
 

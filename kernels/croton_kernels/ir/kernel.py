@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .algebra import ZERO, distinguishes, load, substitute
-from .expr import Axis, Buffer, Expr, Load, Reduce, volume, walk, walk_in_context
+from .expr import Axis, Buffer, Call, Expr, Load, Reduce, volume, walk, walk_in_context
 from .layout import Layout
 
 
@@ -77,10 +77,17 @@ class Kernel:
         """The axes along which no two points write the same element, so that any order will do."""
         return set(self.axes).intersection(*(distinguishes(s.index) for s in self.stores))
 
+    @cached_property
+    def products(self) -> dict[Expr, int]:
+        """Each product that is added up, in registers or in memory, and how many times."""
+        added = [store.value for store in self.stores if store.accumulate]
+        return {r.body: terms for r, terms in self.reductions.items() if r.op == "dot"} | {
+            value: volume(self.axes) for value in added if isinstance(value, Call) and value.op == "mul"
+        }
+
     @property
     def flops(self) -> int:
-        """The multiplications and additions of its products."""
-        return sum(2 * terms for found, terms in self.reductions.items() if found.op == "dot")
+        return 2 * sum(self.products.values())
 
     @property
     def traffic(self) -> int:

@@ -20,6 +20,12 @@ def round_up(a: int, multiple: int) -> int:
     return ceil_div(a, multiple) * multiple
 
 
+def staggered(pitch: int, itemsize: int) -> int:
+    """Long rows an even number of cache lines apart would use only some of each cache's sets."""
+    line = CACHE_LINE // itemsize
+    return pitch + line if pitch >= 8 * line and pitch % (2 * line) == 0 else pitch
+
+
 @dataclass(frozen=True)
 class Layout:
     """Strides in elements. `inner` is the dimension whose neighbours are adjacent in memory.
@@ -45,11 +51,7 @@ class Layout:
     def rows(buffer: Buffer, inner: int, lanes: int) -> Layout:
         """Row-major but for `inner`, which comes last and is padded to whole vectors."""
         others = [size for dim, size in enumerate(buffer.shape) if dim != inner]
-        pitch = round_up(buffer.shape[inner], lanes)
-        # Rows an even number of cache lines apart would use only a part of each cache's sets.
-        line = CACHE_LINE // buffer.itemsize
-        if pitch >= 8 * line and pitch % (2 * line) == 0:
-            pitch += line
+        pitch = staggered(round_up(buffer.shape[inner], lanes), buffer.itemsize)
         strides = [pitch * stride for stride in Layout.dense(others).strides]
         strides.insert(inner, 1)
         return Layout(tuple(strides), pitch * prod(others), inner, padding=lanes)
@@ -59,8 +61,8 @@ class Layout:
         """One vector's worth of `inner` at a time, each followed through all other dimensions."""
         others = [size for dim, size in enumerate(buffer.shape) if dim != inner]
         strides = [lanes * stride for stride in Layout.dense(others).strides]
-        strides.insert(inner, lanes * prod(others))
-        size = round_up(buffer.shape[inner], lanes) * prod(others)
+        strides.insert(inner, staggered(lanes * prod(others), buffer.itemsize))
+        size = ceil_div(buffer.shape[inner], lanes) * strides[inner]
         return Layout(tuple(strides), size, inner, block=lanes, padding=lanes)
 
     def locate(self, index: Sequence[Expr], lane: Axis | None) -> tuple[Expr, int | None]:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from ..ir import Axis, Buffer, Kernel, Position, Reduce, Share, Store
-from ..ir.algebra import load, reduce
+from dataclasses import replace
+
+from ..ir import Axis, Buffer, Expr, Kernel, Position, Reduce, Share, Store
+from ..ir.algebra import const, load, reduce, row_major
 from ..ir.expr import walk, walk_in_context
+from ..ir.kernel import axes_in, fresh_index, tabulate
 from ..ir.layout import ceil_div
 
 
@@ -28,8 +31,39 @@ def split(kernel: Kernel, reduction: Reduce, axis: Axis, length: int) -> tuple[K
         return first, kernel.substitute({reduction: load(whole, axes)})
     part, again = Axis(parts), Axis(parts)
     partials = Buffer((parts, *(a.size for a in axes)), reduction.dtype)
-    over = (axis, *(a for a in reduction.over if a is not axis))
-    partial = reduce(reduction.op, over, reduction.body, Share(part, length))
+    partial = run_of(reduction, axis, Share(part, length))
     first = Kernel((part, *axes), (Store(partials, (part, *axes), partial),), (), kernel.origins)
     total = reduce(reduction.op, [again], load(partials, (again, *axes)))
     return first, kernel.substitute({reduction: total})
+
+
+def split_in_rounds(
+    kernel: Kernel, reduction: Reduce, axis: Axis, length: int, parts: int
+) -> tuple[Kernel, Kernel, Kernel]:
+    """As `split` for a sum, but each of `parts` partial results adds up several runs in turn.
+
+    Runs can then be short enough to stay in cache, without a partial result for each. The first
+    kernel clears the partial results.
+    """
+    axes = tuple(a for a in kernel.axes if a in reduction.axes)
+    shape = (parts, ceil_div(ceil_div(axis.size, length), parts))
+    (part, turn), (again,) = fresh_index(shape), fresh_index((parts,))
+    partials = Buffer((parts, *(a.size for a in axes)), reduction.dtype)
+    clear = tabulate(partials, lambda _: const(0, reduction.dtype), kernel.origins)
+    run = run_of(reduction, axis, Share(row_major((part, turn), shape), length))
+    store = Store(partials, (part, *axes), run, accumulate=True)
+    add = Kernel((*axes_in((part, turn)), *axes), (store,), (), kernel.origins)
+    total = reduce("sum", axes_in((again,)), load(partials, (again, *axes)))
+    return clear, add, kernel.substitute({reduction: total})
+
+
+def in_rounds(kernel: Kernel, reduction: Reduce, axis: Axis, length: int) -> Kernel:
+    """For a kernel that adds a sum to memory: adds the sum of one run of `axis` at a time."""
+    turn = Axis(ceil_div(axis.size, length))
+    rounds = kernel.substitute({reduction: run_of(reduction, axis, Share(turn, length))})
+    return replace(rounds, axes=(*kernel.axes, turn))
+
+
+def run_of(reduction: Reduce, axis: Axis, share: Share) -> Expr:
+    over = (axis, *(other for other in reduction.over if other is not axis))
+    return reduce(reduction.op, over, reduction.body, share)

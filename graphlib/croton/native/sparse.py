@@ -1,0 +1,206 @@
+"""Products that skip the zeros in the gradient of a maximum.
+
+Behind a 2x2 max pool, three of every four gradients are zero. Such a tensor is also described by
+its entries alone, and a product may run over those instead of over every element.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+from croton import ops
+from croton.graph import Apply, Variable
+from croton.native.rules import extreme
+from croton.native.tracer import Index, Shape, Tensor, Tracer
+from croton.native.views import padded, replaced, under_window
+from croton_kernels.ir import Axis, Const, Expr, Store
+from croton_kernels.ir.algebra import (
+    bounds,
+    call,
+    cast,
+    const,
+    is_float,
+    linear,
+    reduce,
+    row_major,
+    substitute,
+    terms_of,
+)
+from croton_kernels.ir.expr import volume
+from croton_kernels.ir.kernel import axes_in, fresh_index
+from croton_kernels.ir.layout import round_up
+
+LEAST_GAIN = 1.2  # a sparse term needs a load of its own, which dense terms share
+
+
+@dataclass(frozen=True)
+class Entries:
+    """The tensor made by adding `value` to the element `at`, for each point of `axes`.
+
+    `winners` are further axes, of which only the one value that each is mapped to counts. After a
+    product, the value is multiplied by `factor[factor_at]`.
+    """
+
+    axes: tuple[Axis, ...]
+    winners: dict[Axis, Expr]
+    at: Index
+    value: Expr
+    factor: Tensor | None = None
+    factor_at: Index = ()
+
+    @property
+    def is_regular(self) -> bool:
+        return not any(self.winners.keys() & at.axes for at in self.at)
+
+
+class Sparsity:
+    """Follows a trace. `lanes` is the length of the target's vectors, or 0 to keep all dense."""
+
+    def __init__(self, tracer: Tracer, lanes: int) -> None:
+        self.tracer, self.lanes = tracer, lanes
+        self.known: dict[Tensor, Callable[[], Entries]] = {}  # each use needs axes of its own
+
+    def improve(self, node: Apply, dense: Tensor) -> Tensor:
+        """The result of `node`: `dense`, or the same from less arithmetic."""
+        if not self.lanes or not is_float(dense.dtype) or 0 in dense.shape:
+            return dense
+        operands = [self.tracer.tensors[v] for v in node.inputs]
+        if node.op == ops.Elementwise("switch"):
+            self.find_winners(node.inputs[0], operands[1], operands[2], dense)
+        elif isinstance(node.op, ops.Fold) and operands[0] in self.known:
+            return self.fold(node.op.n, operands[0], self.tracer.sizes(node.inputs[1:]), dense)
+        elif isinstance(node.op, ops.Contract) and self.known.keys() & operands:
+            return self.multiply(node.op, operands, dense)
+        return dense
+
+    def find_winners(self, test: Variable, g: Tensor, otherwise: Tensor, dense: Tensor) -> None:
+        """Recognises `switch(eq(argmax(x), positions), g, 0)`."""
+        match test.owner:
+            case Apply(
+                op=ops.Elementwise("eq"),
+                inputs=[
+                    Variable(
+                        owner=Apply(
+                            op=ops.DimShuffle(order),
+                            inputs=[Variable(owner=Apply(op=ops.ArgReduce(kind, axes), inputs=[x]))],
+                        )
+                    ),
+                    positions,
+                ],
+            ) if x in self.tracer.tensors and self.tracer.tensors[x].shape == dense.shape:
+                counted = self.tracer.tensors[positions]
+            case _:
+                return
+        kept = [axis for axis in range(x.ndim) if axis not in axes]
+        window = [dense.shape[axis] for axis in axes]
+        if not (
+            order == tuple(kept.index(a) if a in kept else "x" for a in range(x.ndim))
+            and counted.element is row_major([counted.index[axis] for axis in axes], window)
+            and all(g.shape[axis] == 1 for axis in axes)
+            and isinstance(otherwise.element, Const)
+            and otherwise.element.value == 0
+        ):
+            return
+        winner = extreme(self.tracer, kind, x, axes)[1]
+
+        def entries() -> Entries:
+            index = fresh_index(dense.shape)
+            outer, inner = (tuple(index[axis] for axis in group) for group in (kept, axes))
+            places = coordinates(winner[outer], [axis.size for axis in axes_in(inner)])
+            return Entries(axes_in(outer), dict(zip(axes_in(inner), places, strict=True)), index, g[index])
+
+        self.known[dense] = entries
+
+    def multiply(self, op: ops.Contract, operands: list[Tensor], dense: Tensor) -> Tensor:
+        sides = sorted(zip(operands, (op.left, op.right), strict=True), key=lambda s: s[0] not in self.known)
+        (sparse, own), (other, others) = sides
+        source = self.known[sparse]
+        if source().factor:
+            return dense
+        new = {label: n for label, n in zip(others, other.shape, strict=True) if label not in own}
+
+        def entries() -> Entries:
+            found, fresh = source(), fresh_index(tuple(new.values()))
+            at = dict(zip([*own, *new], found.at + fresh, strict=True))
+            out, other_at = (tuple(at[label] for label in labels) for labels in (op.out, others))
+            return replace(found, axes=found.axes + axes_in(fresh), at=out, factor=other, factor_at=other_at)
+
+        if entries().is_regular:
+            return self.summed(entries(), prod(sparse.shape) * prod(new.values()), dense)
+        self.known[dense] = entries
+        return dense
+
+    def fold(self, n: int, windows: Tensor, geometry: Shape, dense: Tensor) -> Tensor:
+        source = self.known[windows]
+
+        def entries() -> Entries:
+            found = source()
+            return replace(found, at=under_window(found.at, n, geometry[n : 2 * n], geometry[2 * n :]))
+
+        found = entries()
+        if not found.factor:
+            self.known[dense] = entries
+            return dense
+        terms = volume(found.axes) * volume(found.winners)
+        for dim in range(len(found.at)):
+            found = shift_factor_instead(found, dim)
+        return self.summed(found, terms, dense) if found.is_regular else dense
+
+    def summed(self, found: Entries, dense_terms: int, dense: Tensor) -> Tensor:
+        """The tensor that regular entries make, if that takes fewer vector operations."""
+        assert found.factor is not None
+        # Winners differ along the sparse operand's axes, so only the others can fill a vector.
+        varying = found.value.axes.union(*(place.axes for place in found.winners.values()))
+        sizes = [axis.size for axis in found.axes if axis not in varying]
+        filled = max((n / round_up(n, self.lanes) for n in sizes), default=1 / self.lanes)
+        if filled * dense_terms < LEAST_GAIN * volume(found.axes):
+            return dense
+        tracer = self.tracer
+        term = call("mul", found.value, tracer.settle(found.factor)[found.factor_at])
+        kept = tuple(axis for axis in found.axes if any(axis in at.axes for at in found.at))
+        over = [axis for axis in found.axes if axis not in kept]
+        total = reduce("dot", over, substitute(term, found.winners))
+        if [at.size if isinstance(at, Axis) else 1 for at in found.at] == list(dense.shape) and len(
+            kept
+        ) == len(axes_in(found.at)):
+            return Tensor.stored(tracer.store(Tensor(dense.shape, found.at, total)))
+        buffer = tracer.store(Tensor.of(dense.shape, lambda _: const(0, dense.dtype)))
+        tracer.emit(kept, Store(buffer, found.at, total, accumulate=True))
+        return Tensor.stored(buffer)
+
+
+def shift_factor_instead(found: Entries, dim: int) -> Entries:
+    """Writes at a fixed place, and reads a padded factor at a place that depends on the winner.
+
+    An image's gradient adds `g * w[i]` at `p + winner + i`. With `j = winner + i` that is
+    `g * w[j - winner]` at `p + j`, which can be summed over the filters in registers.
+    """
+    terms, offset = terms_of(found.at[dim])
+    shift = linear((term, weight) for term, weight in terms if term in found.winners)
+    taps = [term for term, weight in terms if weight == 1 and term in found.factor_at]
+    low, reach = bounds(shift)
+    if found.factor is None or low or not reach or not taps or taps[0] in found.value.axes:
+        return found
+    tap = taps[0]
+    assert isinstance(tap, Axis)
+    wider, along = Axis(tap.size + reach), found.factor_at.index(tap)
+    return replace(
+        found,
+        axes=tuple(wider if axis is tap else axis for axis in found.axes),
+        at=replaced(found.at, dim, linear([*terms, (shift, -1), (tap, -1), (wider, 1)], offset)),
+        factor=padded(found.factor, along, reach, reach, const(0, found.factor.dtype)),
+        factor_at=replaced(found.factor_at, along, linear([(wider, 1), (shift, -1)], reach)),
+    )
+
+
+def coordinates(position: Expr, shape: Sequence[int]) -> list[Expr]:
+    """The index that has a given row-major position."""
+    found = []
+    for size in reversed(shape[1:]):
+        rest = call("div", position, const(size, position.dtype))
+        found.append(linear([(cast(position, "int64"), 1), (cast(rest, "int64"), -size)]))
+        position = rest
+    index = [cast(position, "int64"), *reversed(found)]
+    return [call("below", at, const(size)) for at, size in zip(index, shape, strict=False)]

@@ -1,0 +1,120 @@
+"""The register tiles worth trying for a kernel, once its lane axis is chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import prod
+
+from ..ir import Axis, Reduce
+from ..ir.layout import ceil_div
+from .cost import Workload
+from .schedule import Schedule
+
+Tile = dict[Axis, int]
+
+SHORT_LOOP = 7  # a reduction's last axis is unrolled whole up to this size
+LARGEST_BODY = 200  # instructions in the code of one tile
+
+
+class Tiling:
+    """`inner` is the order of the reduced axes, and `nearness` each axis's least stride."""
+
+    def __init__(
+        self, work: Workload, base: Schedule, inner: Sequence[Axis], nearness: Mapping[Axis, int]
+    ) -> None:
+        self.work, self.base, self.inner = work, base, inner
+        self.units = {axis: ceil_div(n, base.width(axis)) for axis, n in work.extents.items()}
+        kernel, core = work.kernel, work.core
+        pinned = {*work.shares, *work.shares.values()}
+        if not all(store.accumulate for store in kernel.stores):
+            pinned |= set(kernel.axes) - kernel.independent  # their order is part of the meaning
+        self.free = [a for a in work.extents if (not core or a in core.axes) and a not in pinned]
+        self.free.sort(key=lambda axis: (axis is not base.lane, nearness[axis]))
+
+    def tiles(self, turnable: Sequence[Axis]) -> Iterator[Tile]:
+        """`turnable` are axes along which a load that would be a gather has adjacent elements."""
+        core = self.work.core
+        if core and core.op == "dot":
+            found, weight = list(self.outer_products(core)), 1
+        else:
+            weight = max(1, sum(map(self.work.instructions, self.work.regions)))
+            found = self.blocks(self.free, max(1, min(16, LARGEST_BODY // weight)))
+            turned = [{axis: min(self.base.lanes, axis.size)} for axis in turnable]
+            found += [t for t in turned if set(t) <= set(self.free) and self.keeps_order(t)]
+        return (tile | self.unrolled(tile, weight) for tile in found)
+
+    def outer_products(self, dot: Reduce) -> Iterator[Tile]:
+        """Tiles whose accumulators and operands all stay in registers."""
+        target = self.work.target
+        width = max(1, self.base.lanes * int(dot.dtype[-2:]) // 8 // target.vector_bytes)
+        registers = target.registers // (width if self.base.lane else 1)
+        left, right = (factor.axes for factor in dot.body.children)
+        sides = [[axis for axis in self.free if axis not in other] for other in (right, left)]
+        rows, columns = (self.blocks(s, registers - 1) for s in (sides if any(sides) else [self.free, []]))
+        # An operand that is used once needs no register: the multiply-add reads it from memory.
+        pairs = [(a, b, points(a), points(b)) for a in rows for b in columns]
+        fits = [p for p in pairs if p[2] * p[3] + min(p[2:]) + (min(p[2:]) > 1) <= registers]
+        largest = max(m * n for _, _, m, n in fits)
+        return (a | b if m >= n else b | a for a, b, m, n in fits if 2 * m * n >= largest)
+
+    def blocks(self, axes: Sequence[Axis], most: int) -> list[Tile]:
+        """For each number of points, the spread over `axes` that leaves least over.
+
+        Tiles that are one vector wide and tiles that are wider are kept apart: they touch memory
+        very differently.
+        """
+        reduced = {axis for reduction in self.work.kernel.reductions for axis in reduction.over}
+        seeds: list[Tile] = [{}]
+        for axis in axes:
+            if 1 < self.units[axis] <= SHORT_LOOP:
+                whole = {axis: self.units[axis]}
+                seeds += [s | whole for s in seeds if points(s) * self.units[axis] <= most]
+        found: dict[tuple[int, bool], tuple[float, Tile]] = {(1, False): (0, {})}
+        for seed in seeds:
+            seeded, bonus = points(seed), 0.01 * len(reduced.intersection(seed))
+            options = [(1.0, 1, seed)]
+            for axis in axes:
+                units = self.units[axis]
+                for count in range(2, min(units, most // seeded) + 1) if axis not in seed else ():
+                    options.append((ceil_div(units, count) * count / units, count, seed | {axis: count}))
+            for waste, count, tile in options:
+                kind = seeded * count, self.base.lane in tile
+                best, _ = found.get(kind, (2, {}))
+                if waste - bonus < best - 0.004 and self.keeps_order(tile):
+                    found[kind] = waste - bonus, tile
+        return [tile for _, tile in found.values()]
+
+    def keeps_order(self, tile: Tile) -> bool:
+        """Whether each lane meets the terms of an argmax in the order of their positions."""
+        return not any(
+            axis in tile and any(tile.get(later, 1) < self.units[later] for later in r.over[n + 1 :])
+            for r in self.work.located
+            for n, axis in enumerate(r.over)
+        )
+
+    def unrolled(self, tile: Tile, weight: int) -> Tile:
+        """Unrolls the last loop of each innermost reduction, for speed and for pairwise sums."""
+        found: Tile = {}
+        for reduction in self.work.innermost:
+            sums = prod(count for axis, count in tile.items() if axis in reduction.axes)
+            is_dot = reduction.op == "dot"
+            room = LARGEST_BODY * (1 if is_dot else 2) // weight // sums
+            for axis in reversed([axis for axis in self.inner if axis in reduction.over]):
+                units, shared = self.units[axis], axis in self.work.shares.values()
+                if units == 1:
+                    continue
+                if units <= min(SHORT_LOOP, room) and not shared:
+                    found[axis], room = units, room // units
+                    if not is_dot:
+                        continue
+                elif axis not in tile:
+                    wanted = max(1, min(room, units, 8 if not is_dot else 4 if sums <= 16 else 2))
+                    while shared and self.work.extents[axis] % (wanted * self.base.width(axis)):
+                        wanted -= 1
+                    found[axis] = wanted
+                break
+        return {axis: count for axis, count in found.items() if count > 1}
+
+
+def points(tile: Tile) -> int:
+    return prod(tile.values())
