@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from croton_models.errors import InputError
+from croton_models.errors import Diverged, InputError
 
 RUNS = Path("runs")
 MODEL_FILE = "model.safetensors"
@@ -39,7 +39,7 @@ class RunFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Keep other processes out. If a new run is refused, leave nothing behind."""
+        """Keep other processes out. If a new run fails without results, leave nothing behind."""
         from filelock import FileLock, Timeout
 
         if self.path.is_file():
@@ -53,7 +53,7 @@ class RunFolder:
                 yield
         except Timeout:
             raise InputError(f"another process is training in {self.path}") from None
-        except (InputError, OSError):
+        except (InputError, Diverged, OSError):
             if not had_options and not self.results():
                 self.options.unlink(missing_ok=True)
                 lock.unlink(missing_ok=True)

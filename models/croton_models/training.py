@@ -8,9 +8,9 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from croton.tensor.shared_randomstreams import RandomStreams
 
 from croton import Variable
+from croton.tensor.shared_randomstreams import RandomStreams
 from croton_models.architectures import build_network
 from croton_models.autoencoder import Autoencoder
 from croton_models.data import Dataset, Examples, prepare
@@ -23,7 +23,7 @@ from croton_models.files import Arrays
 from croton_models.model import Model
 from croton_models.network import Network
 from croton_models.progress import Progress
-from croton_models.recipes import Recipe, Schedule, choose_recipe
+from croton_models.recipes import USUAL_RATES, Recipe, Schedule, choose_recipe
 
 
 @dataclass
@@ -120,9 +120,10 @@ class Training:
             score = self.model.score(self.counted(self.data.valid))
         if not all(map(math.isfinite, [cost, *(score or ())])):
             option = "--rate" if is_last else "--pretrain-rate"
+            lower = min(stage.schedule.rate / 10, USUAL_RATES[stage.schedule.optimiser])
             raise Diverged(
                 f"{stage.name} diverged in epoch {done + 1}: the cost is NaN or infinite; "
-                f"try a lower rate, such as {option} {stage.schedule.rate / 10:g}"
+                f"try a lower rate, such as {option} {lower:g}"
             )
         break_ties = not self.recipe.as_published
         if stage.progress.record(cost, score, stage.descent.steps, break_ties) and is_last:

@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from filelock import FileLock
 from PIL import Image
 
 from croton_models import load_model
+from croton_models.cli import train_job
 
 
 def metrics(folder):
@@ -90,10 +92,15 @@ def test_two_processes_cannot_share_a_folder(cli, quick):
         assert cli(f"{quick} --out run --resume").refused("another process")
 
 
-def test_divergence_gives_advice_and_keeps_the_best_model(cli, plants):
+def test_divergence_gives_advice_and_keeps_the_best_model(cli, plants, monkeypatch):
     command = f"train mlp --data {plants} --target size --optimiser sgd --out run"
-    assert cli(f"{command} --rate 1000").refused("diverged in epoch 1", "--rate 100")
-    assert cli(f"{command} --rate 0.01 --decay 1e6").refused("diverged in epoch 2", "best model")
+    assert cli(f"{command} --rate 1000").refused("diverged in epoch 1", "--rate 0.05")
+    assert not Path("run").exists()
+
+    # A rate that explodes after one good epoch, which the command line would not accept.
+    exploding = partial(train_job.choose_recipe, decay=1e6)
+    monkeypatch.setattr(train_job, "choose_recipe", exploding)
+    assert cli(f"{command} --rate 0.01").refused("diverged in epoch 2", "best model")
     assert metrics("run")["diverged"]
     assert load_model("run").metric == metrics("run")["metric"]
 

@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from croton_models.cli import compare, predict, run, train
+from croton_models.cli import compare, emit, predict, run, train
 from croton_models.errors import Diverged, InputError
 
-COMMANDS = {"train": train, "predict": predict, "compare": compare, "run": run}
+COMMANDS = {"train": train, "predict": predict, "compare": compare, "emit": emit, "run": run}
 
 
 class Parser(argparse.ArgumentParser):

@@ -31,7 +31,8 @@ def several(parse: Callable[[str], Number]) -> Callable[[str], list[Number]]:
 
 count = number(int, lambda n: n >= 1, "a whole number of 1 or more")
 whole = number(int, lambda n: 0 <= n < 2**32, "a whole number from 0 to 2**32 - 1")
-positive = number(float, lambda x: 0 < x < math.inf, "a number above 0")
+positive = number(float, lambda x: 0 < x < 1e38, "a float32 above 0")
+factor = number(float, lambda x: 0 < x <= 1, "a factor above 0 and at most 1")
 weight = number(float, lambda x: 0 <= x < math.inf, "a number of 0 or more")
 fraction = number(float, lambda x: 0 <= x < 1, "a fraction of at least 0 and under 1")
 
@@ -43,7 +44,9 @@ def image_size(text: str) -> list[int]:
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", choices=["cpu", "cuda"], help="where to compute (default: cpu)")
+    parser.add_argument(
+        "--device", choices=["cpu", "cuda", "cuda-emulator"], help="where to compute (default: cpu)"
+    )
 
 
 def add_output_file(parser: argparse.ArgumentParser, what: str) -> None:

@@ -48,7 +48,6 @@ class Job:
             ) from None
         except Diverged as error:
             if not self.training.best_weights:
-                self.folder.options.unlink()
                 self.folder.clear()  # There is no result, and the next try may want the folder.
                 raise
             self.checkpoints.save_best_model()

@@ -6,6 +6,7 @@ from typing import Any
 
 from croton_models.cli.arguments import (
     count,
+    factor,
     fraction,
     image_size,
     positive,
@@ -67,7 +68,7 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     add("--batch", type=count, metavar="N", help="rows in a step")
     add("--optimiser", "--optimizer", choices=list(USUAL_RATES), type=str.lower)
     add("--rate", type=positive, metavar="X", help="the learning rate of the first epoch")
-    add("--decay", type=positive, metavar="X", help="multiplies the rate after each epoch")
+    add("--decay", type=factor, metavar="X", help="multiplies the rate after each epoch")
     add("--seed", type=whole, metavar="S", help="for splits, weights, order and noise")
     add("--labels", type=count, metavar="N", help="keep only N of the training labels")
 

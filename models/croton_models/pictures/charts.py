@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -106,7 +105,8 @@ def _name_classes(axes: Axes, labels: Sequence, *sides: Axis) -> None:
     for side in sides:
         side.set_ticks(range(len(names)), names)
     if max(map(len, names)) > 3:
-        setp(axes.get_xticklabels(), rotation=45, ha="right")
+        for name in axes.get_xticklabels():
+            name.set(rotation=45, ha="right")
 
 
 def _curve(axes: Axes, history: list[dict], name: str) -> Line2D:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from croton.tensor.shared_randomstreams import RandomStreams
 from matplotlib.figure import Figure
 
 import croton
+from croton.tensor.shared_randomstreams import RandomStreams
 from croton_models.autoencoder import Autoencoder
 from croton_models.data import Dataset, Examples
 from croton_models.data.targets import Classes
