@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class Diverged(ArithmeticError):
     """Training produced NaN or infinity."""
+
+
+class BenchmarkFailed(RuntimeError):
+    """Engines disagreed, or croton failed or has become slower."""

@@ -12,10 +12,17 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from croton_models.cli import compare, emit, predict, run, train
-from croton_models.errors import Diverged, InputError
+from croton_models.cli import bench, compare, emit, predict, run, train
+from croton_models.errors import BenchmarkFailed, Diverged, InputError
 
-COMMANDS = {"train": train, "predict": predict, "compare": compare, "emit": emit, "run": run}
+COMMANDS = {
+    "train": train,
+    "predict": predict,
+    "compare": compare,
+    "bench": bench,
+    "emit": emit,
+    "run": run,
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -26,8 +33,7 @@ class Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     if arguments.command == "run":  # A user's own program keeps its tracebacks and its logging.
-        run.run(arguments)
-        return 0
+        return run.run(arguments)
     notes = logging.StreamHandler()
     logging.getLogger("croton_models").addHandler(notes)
     notes.setFormatter(logging.Formatter("note: %(message)s"))
@@ -36,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As in `croton predict ... | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (InputError, Diverged) as error:
+    except (InputError, Diverged, BenchmarkFailed) as error:
         return fail(str(error))
     except OSError as error:
         return fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))

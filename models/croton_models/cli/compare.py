@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from croton_models.cli.arguments import add_output_file, check_output_file
+from croton_models.columns import aligned
 from croton_models.errors import InputError
 from croton_models.metrics import format_error
 from croton_models.run_folder import RunFolder
@@ -39,13 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     if len({(metrics["data"], metrics["metric"]) for metrics in runs.values()}) > 1:
         log.warning("these runs differ in their data or in what their error measures")
 
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        cells = (
-            cell.ljust(widths[i]) if i < TEXT_COLUMNS else cell.rjust(widths[i])
-            for i, cell in enumerate(row)
-        )
-        print(*cells, sep="  ")
+    print(*aligned(table, TEXT_COLUMNS), sep="\n")
     if arguments.out:
         from croton_models.pictures import charts
         from croton_models.pictures.canvas import save

@@ -1,0 +1,98 @@
+"""The standard cases, and the words that choose or resize them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from croton_models.bench import kernels
+from croton_models.bench.case import Case, require
+from croton_models.bench.steps import Autoencoder, Classifier
+from croton_models.errors import InputError
+
+LENET_LAYER: dict[str, Any] = dict(batch=500, image=(20, 12, 12), window=5, filters=50)
+RESNET_LAYER: dict[str, Any] = dict(batch=16, image=(64, 58, 58), window=3, filters=64)
+
+KERNELS: dict[str, Case] = {
+    "gemm": kernels.Gemm(m=1024, k=1024, n=1024),
+    "gemm-thin": kernels.Gemm(m=20, k=784, n=500),
+    "conv": kernels.Conv(**LENET_LAYER),
+    "conv-dx": kernels.ConvImageGradient(**LENET_LAYER),
+    "conv-dw": kernels.ConvFilterGradient(**LENET_LAYER),
+    "conv3x3": kernels.Conv(**RESNET_LAYER),
+    "conv3x3-dx": kernels.ConvImageGradient(**RESNET_LAYER),
+    "conv3x3-dw": kernels.ConvFilterGradient(**RESNET_LAYER),
+    "pool": kernels.MaxPool(batch=500, image=(20, 24, 24), window=2),
+    "kmeans-assign": kernels.Assignment(points=50_000, dimensions=108, centroids=1600),
+    "arithmetic": kernels.Arithmetic(length=8_000_000),
+    "tanh-exp": kernels.Transcendental(length=8_000_000),
+    "sum-rows": kernels.Sum(rows=8000, columns=4000, axis=1),
+    "sum-columns": kernels.Sum(rows=8000, columns=4000, axis=0),
+    "softmax": kernels.Softmax(rows=8000, columns=1000, axis=1),
+}
+STEPS: dict[str, Case] = {
+    "logreg": Classifier(batch=600, rate=0.13),
+    "mlp": Classifier(batch=20, hidden=(500,), rate=0.01, l2=1e-4),
+    "lenet": Classifier(batch=500, filters=(20, 50), hidden=(500,)),
+    "cnn-rgb50": Classifier(
+        batch=60, image=(3, 50, 50), filters=(25, 50), hidden=(500,), outputs=9, rate=0.01
+    ),
+    "da": Autoencoder(batch=20, outputs=500, corruption=0.3),
+    "sda-pretrain": Autoencoder(batch=1, outputs=1000, corruption=0.1, rate=0.001),
+    "sda-finetune": Classifier(batch=1, hidden=(1000,) * 3, activation="sigmoid", rate=0.01),
+    "wide-mlp": Classifier(batch=512, hidden=(2048, 2048), activation="relu", rate=0.01),
+}
+STANDARD = KERNELS | STEPS
+GROUPS = {"kernels": KERNELS, "steps": STEPS}
+
+
+def choose(words: Sequence[str]) -> dict[str, Case]:
+    """The cases that words such as `steps`, `gemm` and `mlp:batch=64,hidden=300x100` name."""
+    chosen: dict[str, Case] = {}
+    for word in words or GROUPS:
+        try:
+            chosen |= GROUPS.get(word) or {word: resized(word)}
+        except ValueError as error:
+            raise InputError(f"{word}: {error}") from None
+    return chosen
+
+
+def resized(word: str) -> Case:
+    name, _, changes = word.partition(":")
+    require(name in STANDARD, "there is no such case; croton bench --list shows them")
+    fields = asdict(STANDARD[name])
+    for change in filter(None, changes.split(",")):
+        field, _, text = change.partition("=")
+        require(field in fields, f"write FIELD=VALUE, with a field among {', '.join(fields)}")
+        fields[field] = parsed(field, text, like=fields[field])
+    return replace(STANDARD[name], **fields)
+
+
+def parsed(field: str, text: str, like: object) -> object:
+    match like:
+        case tuple():
+            sizes = text.split("x") if text or field == "image" else []
+            return tuple(parsed(field, size, like=1) for size in sizes)
+        case int():
+            least = 0 if field == "axis" else 1
+            is_valid = text.isdecimal() and int(text) >= least
+            require(is_valid, f"{field} takes whole numbers of {least} or more, not {text!r}")
+            return int(text)
+        case float():
+            require(0 <= float(text) < math.inf, f"{field} is a number of 0 or more, not {text}")
+            return float(text)
+    return text
+
+
+def spelled(case: Case) -> str:
+    """All of its fields, as `choose` reads them."""
+    return ",".join(
+        f"{field}={'x'.join(map(str, value)) if isinstance(value, tuple) else value}"
+        for field, value in asdict(case).items()
+    )
+
+
+def listing() -> Iterator[str]:
+    for group, cases in GROUPS.items():
+        yield group
+        yield from (f"  {name}:{spelled(case)}" for name, case in cases.items())
