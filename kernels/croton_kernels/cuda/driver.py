@@ -39,7 +39,7 @@ class Driver(Protocol):
     chip: Chip
 
     def allocate(self, size: int) -> int:
-        """The address of `size` bytes, which is positive. Raises MemoryError if there is no room."""
+        """The address of one byte or more. Raises MemoryError if there is no room."""
 
     def free(self, address: int) -> None:
         """No queued work may use the memory."""

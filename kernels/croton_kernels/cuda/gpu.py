@@ -28,7 +28,7 @@ class Parameters:
     def __init__(self, api: Any, node: Node) -> None:
         self.words = np.array([0] * node.scalars + [s.address for s in node.spans], np.uint64)
         start = self.words.ctypes.data
-        self.table = np.arange(start, start + self.words.nbytes, self.words.itemsize, np.uint64)
+        self.table = np.arange(start, start + self.words.nbytes, 8, dtype=np.uint64)
         self.record = record = api.CUDA_KERNEL_NODE_PARAMS()
         record.func, record.sharedMemBytes = node.function.handle, node.shared_bytes
         record.gridDimX, record.gridDimY, record.gridDimZ = node.blocks, 1, 1

@@ -1,4 +1,4 @@
-"""What the threads of a block can do: read and write memory, wait, and hand values to each other."""
+"""What the threads of a block can do: read and write memory, wait, and exchange values."""
 
 from __future__ import annotations
 

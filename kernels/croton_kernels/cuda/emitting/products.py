@@ -23,7 +23,7 @@ from ..planning.tiling import Tiling
 from .block import Memory, digits
 from .multipliers import Multiplier, TensorMultiplier
 from .scope import Scope, at_most
-from .staging import Stage
+from .staging import Run, Stage
 from .teams import Team, repeat
 
 
@@ -119,13 +119,12 @@ class TiledProduct:
             left = room + (n & 1) * tiling.stage_size
             return left, left + depth * tiling.pitch(tiling.height)
 
-        def fetch(n: Value) -> list[list[list[Value]]]:
+        def fetch(n: Value) -> list[list[Run]]:
             return [stage.fetch(first + n * depth, end) for stage in stages]
 
-        def put(n: Value, fetched: list[list[list[Value]]]) -> None:
+        def put(n: Value, fetched: list[list[Run]]) -> None:
             for stage, runs, tile in zip(stages, fetched, tiles(n), strict=True):
-                prepared = [list(map(multiplier.prepare, run)) for run in runs]
-                stage.put(prepared, tile, tiling.pitch(stage.length))
+                stage.put(runs, tile, tiling.pitch(stage.length), multiplier.prepare)
 
         def one_pass(n: Value, sums: Sequence[Value]) -> Sequence[Value]:
             coming = fetch(n + 1) if passes > 1 else None

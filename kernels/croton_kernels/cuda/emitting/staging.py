@@ -5,8 +5,8 @@ A factor is any expression, so windows, padding and gathers need no code of thei
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,11 @@ from .block import Memory
 from .scope import Scope, at_most
 
 Number = TypeVar("Number", int, Value)
+
+
+class Run(NamedTuple):
+    exists: Value
+    values: list[Value]
 
 
 class Stage:
@@ -67,30 +72,32 @@ class Stage:
         term = (item >> log2(runs * self.length)) * SECTOR + (item & runs - 1) * self.run
         return term, item >> log2(runs) & self.length - 1
 
-    def fetch(self, first: Value, end: Value) -> list[list[Value]]:
-        """This thread's runs of the terms from `first` on. Those from `end` on are zero."""
+    def fetch(self, first: Value, end: Value) -> list[Run]:
+        """This thread's runs of the terms from `first` on. None from `end` on exists."""
         runs = []
         for term, point in self.others:
             number = first + self.term + term
             exists = number < end
             here = self.at_point[point].bind(self.dot.over, exists.select(number, 0))
             if self.run > 1 and isinstance(self.factor, Load):
-                values = here.place(self.factor).read(self.run)
+                runs.append(Run(exists, here.place(self.factor).read(self.run)))
             else:
-                values = [here.value(self.factor)]
-            runs.append([exists.select(value, 0) for value in values])
+                runs.append(Run(exists, [here.value(self.factor)]))
         return runs
 
-    def put(self, runs: list[list[Value]], tile: Memory, pitch: int) -> None:
-        """Writes what `fetch` gave to a tile that has a row for each term."""
+    def put(
+        self, runs: list[Run], tile: Memory, pitch: int, prepare: Callable[[Value], Value]
+    ) -> None:
+        """Writes to a tile that has a row for each term. Only this waits for the loads."""
         corner = tile + (self.term * pitch + self.point)
-        for (term, point), run in zip(self.others, runs, strict=True):
+        for (term, point), (exists, found) in zip(self.others, runs, strict=True):
             place = corner + (term * pitch + point)
+            values = [prepare(exists.select(value, 0)) for value in found]
             if self.along_terms:
-                for n, value in enumerate(run):
+                for n, value in enumerate(values):
                     (place + n * pitch).write(value)
             else:
-                place.write(*run)
+                place.write(*values)
 
 
 def log2(power: int) -> int:

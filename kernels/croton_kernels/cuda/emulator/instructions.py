@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 from llvmlite import ir
@@ -187,13 +187,13 @@ OTHER_TYPES = {
 }
 
 
-def compute(opcode: str, read: Callable[[int, str], Value], sources: int) -> Value:
-    """The result of an instruction whose n-th source, as a dtype, is `read(n, dtype)`."""
+def compute(opcode: str, sources: Sequence[Callable[[str], Value]]) -> Value:
+    """The result of an instruction. Each of `sources` reads an operand as the dtype it is given."""
     *words, kind = opcode.split(".")
     name = ".".join(word for word in words if word not in ("ftz", "sat"))
     meaning = MEANINGS.get(name)
     if found := re.fullmatch(r"cvt(?:\.(rn|r[nzmp]i))?\.([suf]\d+)", name):
-        meaning = partial(convert, *found.groups())
+        meaning = partial(convert, found[1], found[2])
     if meaning is None or kind not in DTYPES:
         raise NotImplementedError(f"the emulator does not know the instruction {opcode}")
     dtype = DTYPES[kind]
@@ -203,7 +203,8 @@ def compute(opcode: str, read: Callable[[int, str], Value], sources: int) -> Val
     def flush(x: Value) -> Value:
         return flushed(x).intrinsic("copysign", x) if "ftz" in words and x.is_float else x
 
-    result = flush(meaning(*(flush(read(n, others.get(n, dtype))) for n in range(sources))))
+    operands = [flush(read(others.get(n, dtype))) for n, read in enumerate(sources)]
+    result = flush(meaning(*operands))
     if "sat" in words and not result.is_float:
         raise NotImplementedError(f"the emulator does not saturate integers: {opcode}")
     return result.intrinsic("maxnum", 0).intrinsic("minnum", 1) if "sat" in words else result

@@ -13,7 +13,6 @@ first region record the first bad access, and take the place of the memory that 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -28,7 +27,8 @@ from .parse import Instruction, Program
 RUN = "run"
 WORD = "uint64"
 REGION_BITS, FIRST_REGION = 40, 3
-STOP, THREAD, BLOCK, CARRY = "%stop", "%tid.x", "%ctaid.x", "%carry"
+BUILT_IN = STOP, THREAD, BLOCK, CARRY = "%stop", "%tid.x", "%ctaid.x", "%carry"
+ORDINARY_NAME = re.compile(r"[\w$]+|%(p|r|rs|rd|f|fd)\d+|%SPL?")
 FINISHED = 2**32
 STOPS = ("bar.sync", "shfl.", "mma.")
 NUMBER = re.compile(r"-?\d+|0[fdx][0-9A-Fa-f]+U?")
@@ -43,7 +43,7 @@ def literal(text: str) -> int | None:
 
 def register_slots(program: Program) -> dict[str, int]:
     """Parameters and the addresses of arrays are registers too, which the launch fills in."""
-    names = [STOP, THREAD, BLOCK, CARRY, *program.parameters, *program.arrays]
+    names = [*BUILT_IN, *program.parameters, *program.arrays]
     names += [name for each in program.body for operand in each.operands for name in operand]
     known = (name for name in dict.fromkeys(names) if literal(name) is None)
     return {name: slot for slot, name in enumerate(known)}
@@ -139,7 +139,7 @@ class Thread:
         if (bits := literal(name)) is not None:
             return from_word(self.code.constant(bits, WORD), dtype)
         if name not in self.values:
-            if not re.fullmatch(r"[\w$]+|%[a-zA-Z]+\d+|%SPL?", name) and self.slots[name] > 3:
+            if name not in BUILT_IN and not ORDINARY_NAME.fullmatch(name):
                 raise NotImplementedError(f"the emulator does not know the register {name}")
             self.needed.add(name)
             (self.values[name],) = (self.file + self.slots[name]).read()
@@ -160,13 +160,13 @@ class Thread:
         elif name in ("ld", "st") and modifiers[0] != "param":
             self.access(instruction, number)
         elif name in ("mov", "ld"):
-            self.move(*instruction.operands, dtype=DTYPES[modifiers[-1]])
+            self.move(instruction, DTYPES[modifiers[-1]])
         elif name in ("addc", "subc", "madc") or "cc" in modifiers:
             self.carry(instruction)
         else:
             (target,), *sources = instruction.operands
-            read: Callable[[int, str], Value] = lambda n, dtype: self.read(sources[n][0], dtype)
-            self.write(target, compute(instruction.opcode, read, len(sources)))
+            readers = [partial(self.read, source[0]) for source in sources]
+            self.write(target, compute(instruction.opcode, readers))
 
     def branch(self, instruction: Instruction, number: int) -> None:
         target = self.start_at(self.program.labels[instruction.operands[0][0]])
@@ -189,10 +189,10 @@ class Thread:
             else:
                 place.write(self.read(name, dtype))
 
-    def move(self, targets: list[str], sources: list[str], dtype: str) -> None:
+    def move(self, instruction: Instruction, dtype: str) -> None:
         """A vector on either side is the parts of the value, the lowest first."""
-        bits = 8 * np.dtype(dtype).itemsize
-        part = bits // max(len(targets), len(sources))
+        targets, sources = instruction.operands
+        part = 8 * np.dtype(dtype).itemsize // max(len(targets), len(sources))
         whole = self.read(sources[0], dtype if len(sources) == 1 else f"uint{part}").cast(dtype)
         for n, name in enumerate(sources[1:], start=1):
             whole |= self.read(name, f"uint{part}").cast(dtype) << n * part

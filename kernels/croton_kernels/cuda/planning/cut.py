@@ -33,7 +33,7 @@ class Task:
 def tasks_for(kernel: Kernel, chip: Chip) -> Iterator[Task]:
     if product := find_product(kernel):
         yield from product_tasks(kernel, product, chip)
-    elif pieces := free_a_dot(kernel) or free_inner_reduction(kernel, chip):
+    elif pieces := free_a_dot(kernel) or free_inner_reduction(kernel, chip) or free_a_total(kernel):
         for piece in pieces:
             yield from tasks_for(piece, chip)
     else:
@@ -71,6 +71,15 @@ def free_inner_reduction(kernel: Kernel, chip: Chip) -> tuple[Kernel, Kernel] | 
             and volume(expr.axes) < chip.full_grid * THREADS
         ):
             return hoist(kernel, expr)
+    return None
+
+
+def free_a_total(kernel: Kernel) -> tuple[Kernel, Kernel] | None:
+    """The sums in a cost, such as those of a weight decay, can run side by side and early."""
+    totals = [] if kernel.axes else separable(kernel)
+    longest = max(totals, key=terms_in, default=None)
+    if longest and len(totals) > 1 and terms_in(longest) > THREADS * STRIP:
+        return hoist(kernel, longest)
     return None
 
 

@@ -13,8 +13,9 @@ from ..chip import Chip
 from .cut import tasks_for
 from .gates import add_gates
 from .gather import gather_windows
+from .join import join_epilogues
 from .launches import Launch, pack
-from .prelude import MOST_SCALARS, take_prelude
+from .prelude import MOST_SCALARS, needed, take_prelude
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ def plan(routine: Routine, inputs: int, chip: Chip) -> Plan:
         arguments={buffer: Layout.dense(buffer.shape) for buffer in routine.arguments},
     )
     prelude, kernels = take_prelude(routine)
-    kernels = gather_windows(kernels)
+    kernels = join_epilogues(gather_windows(kernels))
+    kernels = needed(kernels, wanted=[*routine.results, *routine.updates.values()])
     tasks, statuses = add_gates(task for kernel in kernels for task in tasks_for(kernel, chip))
     launches = pack(tasks, chip)
     scalars = [b for b in list(routine.arguments)[:inputs] if not b.shape][:MOST_SCALARS]

@@ -20,9 +20,10 @@ MOST_SCALARS = 64
 def take_prelude(routine: Routine) -> tuple[Routine, list[Kernel]]:
     """What the host runs first, and the device's kernels, which read the scalars that it gives."""
     possible = decidable(routine)
-    on_host = needed(possible, wanted=())
-    stored = [store.buffer for kernel in on_host for store in kernel.stores]
+    checked = {load.buffer for kernel in needed(possible, wanted=()) for load in kernel.loads}
+    stored = [s.buffer for k in possible for s in k.stores if k.checks or s.buffer in checked]
     scalars = [b for b in stored if not b.shape and b not in routine.results][:MOST_SCALARS]
+    on_host = needed(possible, scalars)
 
     def remainder(kernel: Kernel) -> Kernel:
         if kernel not in possible:
@@ -30,12 +31,12 @@ def take_prelude(routine: Routine) -> tuple[Routine, list[Kernel]]:
         stores = tuple(store for store in kernel.stores if store.buffer not in scalars)
         return replace(kernel, stores=stores, checks=())
 
-    wanted = [*routine.results, *routine.updates.values()]
-    on_device = needed(list(map(remainder, routine.kernels)), wanted)
     read = {buffer for kernel in on_host for buffer in kernel.buffers}
     arguments = {b: layout for b, layout in routine.arguments.items() if b in read}
     constants = {b: array for b, array in routine.constants.items() if b in read}
-    return Routine(on_host, arguments, scalars, {}, constants), on_device
+    return Routine(on_host, arguments, scalars, {}, constants), list(
+        map(remainder, routine.kernels)
+    )
 
 
 def decidable(routine: Routine) -> list[Kernel]:
@@ -59,10 +60,11 @@ def decidable(routine: Routine) -> list[Kernel]:
 
 
 def needed(kernels: list[Kernel], wanted: Iterable[Buffer]) -> list[Kernel]:
-    """Those that check, those that write `wanted`, and those that they depend on."""
+    """Only the checks, the stores to `wanted`, and what those depend on."""
     live, kept = set(wanted), []
     for kernel in reversed(kernels):
-        if kernel.checks or any(store.buffer in live for store in kernel.stores):
-            kept.append(kernel)
-            live.update(load.buffer for load in kernel.loads)
+        stores = tuple(store for store in kernel.stores if store.buffer in live)
+        if stores or kernel.checks:
+            kept.append(replace(kernel, stores=stores))
+            live.update(load.buffer for load in kept[-1].loads)
     return kept[::-1]
