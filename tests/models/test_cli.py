@@ -145,6 +145,10 @@ def test_run_passes_a_script_or_a_module_its_arguments(tmp_path):
         assert printed == "['--help', '-m', 'x']\n"
 
 
+def test_run_returns_the_programs_failure(cli):
+    assert cli("run nothing.py").refused("nothing.py")
+
+
 def test_starting_imports_nothing_slow():
     program = "import sys, croton_models.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()

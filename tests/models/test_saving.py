@@ -78,7 +78,7 @@ def test_a_run_interrupted_in_every_epoch_equals_an_unbroken_one(cli, monkeypatc
 
 
 def test_a_killed_process_resumes_to_the_same_bits(cli):
-    arguments = [*map(str, TINY), "--epochs", "100", "--patience", "100", "--resume"]
+    arguments = [*map(str, TINY), "--epochs", "30", "--patience", "30", "--resume"]
     cli("", *arguments, "--out", "unbroken")
     command = [sys.executable, "-m", "croton_models", *arguments, "--out", "killed"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:

@@ -1,22 +1,17 @@
 """Run a Theano program on croton, unchanged."""
 
 import argparse
+from argparse import REMAINDER
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s (SCRIPT | -m MODULE) [ARGS]"
-    parser.add_argument(
-        "-m", dest="module", nargs=argparse.REMAINDER, help="a module, and its ARGS"
-    )
-    parser.add_argument("script", nargs=argparse.REMAINDER, help="a Python file, and its ARGS")
-    parser.set_defaults(usage_error=parser.error)
+    parser.add_argument("-m", dest="module", nargs=REMAINDER, help="a module, and its ARGS")
+    parser.add_argument("script", nargs=REMAINDER, help="a Python file, and its ARGS")
 
 
-def run(arguments: argparse.Namespace) -> None:
-    if not arguments.module and not arguments.script:
-        arguments.usage_error("give a script, or -m and a module")
-    from croton import compat
+def run(arguments: argparse.Namespace) -> int:
+    from croton.compat import run as run_program
 
-    compat.run(
-        ["-m", *arguments.module, *arguments.script] if arguments.module else arguments.script
-    )
+    module = [] if arguments.module is None else ["-m", *arguments.module]
+    return run_program([*module, *arguments.script])
