@@ -3,11 +3,10 @@
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
+from matplotlib.ticker import NullFormatter
 
-from croton_models.bench.engines import PEERS
 from croton_models.bench.results import Report
-from croton_models.bench.tables import duration
+from croton_models.bench.tables import brief
 from croton_models.pictures.canvas import new_figure
 
 AHEAD, BEHIND, PEER = "#2a7f62", "#c8553d", "#999999"
@@ -25,12 +24,9 @@ def ratios(report: Report) -> Figure:
         color=[AHEAD if length >= 1 else BEHIND for length in lengths],
         tick_label=list(map(report.label, results)),
     )
-    notes = [
-        f"{r.ratio:.2f}x {PEERS[str(r.best_peer)]}, in {duration(r.ours.median)}" for r in results
-    ]
-    backing = dict(facecolor="white", edgecolor="none", pad=1)
-    axes.bar_label(bars, notes, padding=4, fontsize=8, bbox=backing)
-    axes.axvline(1, color="black", linewidth=0.8)
+    backing = dict(facecolor="white", edgecolor="none", pad=2)
+    axes.bar_label(bars, list(map(brief, results)), padding=4, fontsize=8, bbox=backing)
+    axes.axvline(1, color="black", linewidth=0.8, zorder=1.5)
     axes.set(xlim=(0, 1.4 * max(1, *lengths)), ylim=(len(results) - 0.4, -0.6))
     axes.set_xlabel("croton's speed over the fastest peer's")
     axes.set_title(f"{report.machine}; {' and '.join(report.peaks)}", fontsize=10)
@@ -54,19 +50,17 @@ def roofline(report: Report) -> Figure:
         if result.ratio:
             axes.plot([intensity] * 2, [speed, speed / result.ratio], color=PEER, linewidth=0.6)
             axes.plot(intensity, speed / result.ratio, "o", color=PEER, markersize=4)
-        axes.plot(intensity, speed, "o", color=AHEAD, markersize=11, markeredgecolor="white")
+        axes.plot(intensity, speed, "o", color=AHEAD, markersize=11, mec="white", zorder=3)
         axes.text(intensity, speed, str(number), color="white", size=7, ha="center", va="center")
     axes.set(title=report.machine, xlabel="operations for each byte moved", ylabel="GFLOP/s")
     axes.grid(alpha=0.3)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set(major_formatter="{x:,g}", minor_formatter=NullFormatter())
     dots = [
         Line2D([], [], linestyle="", marker="o", color=colour, label=label)
         for label, colour in [("croton", AHEAD), ("fastest peer", PEER)]
     ]
     axes.legend(handles=[*axes.get_legend_handles_labels()[0], *dots], loc="lower right")
-    key = [Patch(label=f"{n}  {report.label(r)}") for n, r in enumerate(results, start=1)]
-    figure.legend(
-        handles=key, loc="outside right center", handlelength=0, frameon=False, fontsize=9
-    )
-    for handle in figure.legends[0].get_patches():
-        handle.set_visible(False)
+    key = "\n".join(f"{n:2}  {report.label(result)}" for n, result in enumerate(results, start=1))
+    axes.text(1.02, 1, key, transform=axes.transAxes, va="top", size=9, linespacing=1.5)
     return figure

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -79,8 +80,10 @@ def parsed(field: str, text: str, like: object) -> object:
             require(is_valid, f"{field} takes whole numbers of {least} or more, not {text!r}")
             return int(text)
         case float():
-            require(0 <= float(text) < math.inf, f"{field} is a number of 0 or more, not {text}")
-            return float(text)
+            with suppress(ValueError):
+                if 0 <= float(text) < math.inf:
+                    return float(text)
+            raise ValueError(f"{field} is a number of 0 or more, not {text!r}")
     return text
 
 

@@ -52,6 +52,11 @@ def peer_cells(result: Result, peers: list[str]) -> list[str]:
     return [*times, f"{result.ratio:.2f}x" if result.ratio else "-"]
 
 
+def brief(result: Result) -> str:
+    time = duration(result.ours.median).strip()
+    return f"{time}, {result.ratio:.2f}x {PEERS[result.best_peer]}" if result.best_peer else time
+
+
 def duration(seconds: float) -> str:
     unit, size = ("us", 1e-6) if seconds < 1e-3 else ("ms", 1e-3) if seconds < 1 else ("s ", 1)
     amount = seconds / size

@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import shutil
+import sys
 from collections.abc import Callable, Collection
 from itertools import product
 from pathlib import Path
@@ -116,8 +117,6 @@ def load_earlier(path: Path) -> "Report":
 
 
 def measure(cases: dict[str, "Case"], arguments: argparse.Namespace) -> "Report":
-    from tqdm import tqdm
-
     from croton_models.bench import machine, tables
     from croton_models.bench.contest import open_contest
     from croton_models.bench.results import Report
@@ -131,10 +130,10 @@ def measure(cases: dict[str, "Case"], arguments: argparse.Namespace) -> "Report"
         report = Report(machine.describe(device), contest.versions, contest.missing, peaks)
         print(*tables.heading(report), sep="\n", flush=True)
         work = list(product(arguments.dtype, cases))
-        with tqdm(work, unit="case", leave=False, disable=None) as progress:
-            for dtype, name in progress:
-                progress.set_description(f"{name} {dtype}")
-                report.results.append(contest.measure(name, cases[name], dtype))
+        for number, (dtype, name) in enumerate(work, start=1):
+            report.results.append(result := contest.measure(name, cases[name], dtype))
+            outcome = result.failure or tables.brief(result)
+            print(f"[{number}/{len(work)}] {report.label(result)}: {outcome}", file=sys.stderr)
     return report
 
 

@@ -66,8 +66,7 @@ def expression(case: Case, *operands: Variable) -> Variable:
             return abstract_conv.conv2d_grad_wrt_weights(images, maps, shape, filter_flip=False)
         case kernels.Conv(), (images, weights):
             return correlate(images, weights)
-    points, centroids = operands
-    return T.argmin(T.sqr(centroids).sum(axis=1) - 2 * points @ centroids.T, axis=1)
+    return T.nearest(*operands)
 
 
 def training_step(case: Step, operands: list[Any], device: str) -> Callable[[int], object]:

@@ -1,4 +1,4 @@
-"""The cases in JAX, with channels last: a call for each step, or many steps in one compiled loop."""
+"""The cases in JAX, with channels last: a call for each step, or many steps in a loop."""
 
 from collections.abc import Iterator
 from functools import partial
