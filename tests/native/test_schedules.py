@@ -8,7 +8,7 @@ import croton
 import croton.tensor as T
 from croton.tensor.signal.pool import pool_2d
 from croton_kernels.cpu import jit
-from croton_kernels.cpu.executable import source
+from croton_kernels.cpu.blueprint import source
 from croton_kernels.cpu.target import TARGETS
 from random_graphs import compare, generate
 from random_graphs.machines import Machine
@@ -37,8 +37,9 @@ def test_kernels_compile_for_other_processors(target, instruction, floats, monke
         listings.append(jit.assembly(text := source(*arguments), TARGETS[target]))
         return text
 
-    monkeypatch.setattr("croton_kernels.cpu.executable.source", also_for_the_real_target)
-    monkeypatch.setattr(jit, "cached", lambda identity, build: build())
+    monkeypatch.setattr("croton_kernels.cpu.blueprint.source", also_for_the_real_target)
+    for module in ("jit", "blueprint"):
+        monkeypatch.setattr(f"croton_kernels.cpu.{module}.cached", lambda identity, build: build())
     with Machine(target, threads=2).in_use():
         x = T.matrix("x")
         croton.function([x], T.tanh(x @ x))(floats(67, 67))

@@ -6,6 +6,7 @@ import os
 
 from croton.compile.graph import Graph, Program
 from croton.native.checked import Checked
+from croton.native.loops import is_native
 from croton.native.profile import Profile
 from croton.native.rules import has_kernel
 from croton.native.stages import Stages
@@ -40,8 +41,9 @@ def compile_graph(
         return Checked(part, stretch) if check else stretch
 
     def backend(whole: Graph) -> Program:
-        if all(map(has_kernel, whole.toposort())):
+        test = is_native if device == "cpu" else has_kernel
+        if all(map(test, whole.toposort())):
             return native(whole)
-        return Stages(whole, native, backend)
+        return Stages(whole, native, backend, test)
 
     return backend(graph)

@@ -4,30 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from croton import ops
 from croton.graph import Variable
-from croton.native.rules import lower
+from croton.native.rules import broadcast_together, lower
 from croton.native.tracer import Index, Shape, Tensor, Tracer
-from croton_kernels.ir import Axis, Expr, Store
-from croton_kernels.ir.algebra import ZERO, call, cast, guarded, linear, reduce, within
+from croton_kernels.ir import Axis, Expr, Size, Store
+from croton_kernels.ir.algebra import ZERO, call, cast, guarded, integer, linear, reduce, within
 from croton_kernels.ir.kernel import axes_in, fresh_index
 
 
-def checked(tracer: Tracer, variable: Variable, size: int, wrap: bool) -> Tensor:
+def checked(tracer: Tracer, variable: Variable, size: Size, wrap: bool) -> Tensor:
     """An index that the routine has made sure of, with negative values counted from the end."""
-    key, index = (variable, size, wrap), tracer.tensors[variable]
+    key, index = (variable, integer(size), wrap), tracer.tensors[variable]
     wrap &= not index.dtype.startswith("uint")  # a huge unsigned index would pass for negative
     if key not in tracer.memo:
         everywhere = fresh_index(index.shape)
-        valid = within(cast(index[everywhere], "int64"), -size if wrap else 0, size)
+        valid = within(cast(index[everywhere], "int64"), linear([(integer(size), -wrap)]), size)
         tracer.require(reduce("min", axes_in(everywhere), valid))
 
         def element(where: Index) -> Expr:
             at = cast(index[where], "int64")
             negative = call("lt", at, ZERO)
-            return call("switch", negative, linear([(at, 1)], size), at) if wrap else at
+            return call("switch", negative, call("add", at, integer(size)), at) if wrap else at
 
         tracer.memo[key] = Tensor.of(index.shape, element)
     return tracer.memo[key]
@@ -37,11 +35,7 @@ def locations(
     tracer: Tracer, x: Tensor, variables: Sequence[Variable], wrap: bool
 ) -> tuple[list[Tensor], Shape]:
     """The indices, and the shape that they broadcast to."""
-    shapes = [tracer.tensors[variable].shape for variable in variables]
-    try:
-        shape = np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise IndexError(f"indices of shapes {shapes} cannot be broadcast together") from None
+    shape = broadcast_together([tracer.tensors[v].shape for v in variables], IndexError)
     return [checked(tracer, v, n, wrap) for v, n in zip(variables, x.shape, strict=False)], shape
 
 
@@ -66,7 +60,9 @@ def scatter(
     indices, shape = locations(tracer, x, variables, op.wrap)
     written = shape + x.shape[len(indices) :]
     if any(have not in (1, want) for have, want in zip(y.shape, written, strict=True)):
-        raise ValueError(f"values of shape {y.shape} cannot be written to a part of shape {written}")
+        raise ValueError(
+            f"values of shape {y.shape} cannot be written to a part of shape {written}"
+        )
     if len(shape) == 1 and indices[0].shape == shape and isinstance(indices[0].element, Axis):
         return one_in_each_row(tracer, op.kind, x, y, indices)
     buffer, index = tracer.store(x), fresh_index(written)

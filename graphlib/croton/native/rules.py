@@ -9,7 +9,7 @@ import numpy as np
 
 from croton import ops
 from croton.graph import Apply, Op, Variable
-from croton.native.tracer import Index, Tensor, Tracer
+from croton.native.tracer import Index, Shape, Tensor, Tracer
 from croton_kernels.codegen.operations import OPERATIONS
 from croton_kernels.ir import Buffer, Const, Expr, Store
 from croton_kernels.ir.algebra import call, cast, const, is_float, position, reduce
@@ -30,6 +30,16 @@ def has_kernel(node: Apply) -> bool:
     return lower.dispatch(type(op)) is not lower.dispatch(Op)
 
 
+def broadcast_together(shapes: Sequence[Shape], error: type[Exception]) -> Shape:
+    found = []
+    for sizes in zip(*shapes, strict=True):
+        first, *others = [size for size in sizes if size != 1] or [1]
+        if any(size != first for size in others):
+            raise error(f"shapes {' and '.join(map(str, shapes))} cannot be broadcast together")
+        found.append(first)
+    return tuple(found)
+
+
 @lower.register
 def identity(op: ops.Identity, tracer: Tracer, x: Variable, *_: Variable) -> Tensor:
     return tracer.tensors[x]
@@ -45,11 +55,7 @@ def assertion(op: ops.Assert, tracer: Tracer, x: Variable, *conditions: Variable
 @lower.register
 def elementwise(op: ops.Elementwise, tracer: Tracer, *inputs: Variable) -> Tensor:
     operands = [tracer.tensors[x] for x in inputs]
-    try:
-        shape = np.broadcast_shapes(*(x.shape for x in operands))
-    except ValueError:
-        shapes = " and ".join(str(x.shape) for x in operands)
-        raise ValueError(f"shapes {shapes} cannot be broadcast together") from None
+    shape = broadcast_together([x.shape for x in operands], ValueError)
     known = [np.array(x.element.value, x.dtype) for x in operands if isinstance(x.element, Const)]
     if len(known) == len(operands):
         with np.errstate(all="ignore"):
@@ -97,7 +103,8 @@ def extreme(tracer: Tracer, kind: str, source: Variable, axes: Sequence[int]) ->
     """A max or min and its position, from one kernel, so that `source` need not be stored."""
     key, x = (kind, source, tuple(axes)), tracer.tensors[source]
     if key not in tracer.memo:
-        index = fresh_index(x.shape)
+        # Positions are counted with the lengths of all but the first axis.
+        index = fresh_index(int(n) if a in axes[1:] else n for a, n in enumerate(x.shape))
         over = axes_in(tuple(index[axis] for axis in axes))
         kept = [axis for axis in range(len(x.shape)) if axis not in axes]
         shape, outer = tuple(x.shape[a] for a in kept), tuple(index[a] for a in kept)

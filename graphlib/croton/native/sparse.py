@@ -28,7 +28,7 @@ from croton_kernels.ir.algebra import (
     substitute,
     terms_of,
 )
-from croton_kernels.ir.expr import volume
+from croton_kernels.ir.expr import capacity, volume
 from croton_kernels.ir.kernel import axes_in, fresh_index
 from croton_kernels.ir.layout import round_up
 
@@ -56,10 +56,10 @@ class Entries:
 
 
 class Sparsity:
-    """Follows a trace. `lanes` is the length of the target's vectors, or 0 to keep all dense."""
+    """Follows a trace, and knows the entries of some of its tensors."""
 
-    def __init__(self, tracer: Tracer, lanes: int) -> None:
-        self.tracer, self.lanes = tracer, lanes
+    def __init__(self, tracer: Tracer) -> None:
+        self.tracer, self.lanes = tracer, tracer.lanes
         self.known: dict[Tensor, Callable[[], Entries]] = {}  # each use needs axes of its own
 
     def improve(self, node: Apply, dense: Tensor) -> Tensor:
@@ -70,7 +70,9 @@ class Sparsity:
         if node.op == ops.Elementwise("switch"):
             self.find_winners(node.inputs[0], operands[1], operands[2], dense)
         elif isinstance(node.op, ops.Fold) and operands[0] in self.known:
-            return self.fold(node.op.n, operands[0], self.tracer.sizes(node.inputs[1:]), dense)
+            return self.fold(
+                node.op.n, operands[0], self.tracer.numbers(node.inputs[1 + node.op.n :]), dense
+            )
         elif isinstance(node.op, ops.Contract) and self.known.keys() & operands:
             return self.multiply(node.op, operands, dense)
         return dense
@@ -84,7 +86,9 @@ class Sparsity:
                     Variable(
                         owner=Apply(
                             op=ops.DimShuffle(order),
-                            inputs=[Variable(owner=Apply(op=ops.ArgReduce(kind, axes), inputs=[x]))],
+                            inputs=[
+                                Variable(owner=Apply(op=ops.ArgReduce(kind, axes), inputs=[x]))
+                            ],
                         )
                     ),
                     positions,
@@ -109,12 +113,16 @@ class Sparsity:
             index = fresh_index(dense.shape)
             outer, inner = (tuple(index[axis] for axis in group) for group in (kept, axes))
             places = coordinates(winner[outer], [axis.size for axis in axes_in(inner)])
-            return Entries(axes_in(outer), dict(zip(axes_in(inner), places, strict=True)), index, g[index])
+            return Entries(
+                axes_in(outer), dict(zip(axes_in(inner), places, strict=True)), index, g[index]
+            )
 
         self.known[dense] = entries
 
     def multiply(self, op: ops.Contract, operands: list[Tensor], dense: Tensor) -> Tensor:
-        sides = sorted(zip(operands, (op.left, op.right), strict=True), key=lambda s: s[0] not in self.known)
+        sides = sorted(
+            zip(operands, (op.left, op.right), strict=True), key=lambda s: s[0] not in self.known
+        )
         (sparse, own), (other, others) = sides
         source = self.known[sparse]
         if source().factor:
@@ -125,10 +133,14 @@ class Sparsity:
             found, fresh = source(), fresh_index(tuple(new.values()))
             at = dict(zip([*own, *new], found.at + fresh, strict=True))
             out, other_at = (tuple(at[label] for label in labels) for labels in (op.out, others))
-            return replace(found, axes=found.axes + axes_in(fresh), at=out, factor=other, factor_at=other_at)
+            return replace(
+                found, axes=found.axes + axes_in(fresh), at=out, factor=other, factor_at=other_at
+            )
 
         if entries().is_regular:
-            return self.summed(entries(), prod(sparse.shape) * prod(new.values()), dense)
+            return self.summed(
+                entries(), prod(map(capacity, (*sparse.shape, *new.values()))), dense
+            )
         self.known[dense] = entries
         return dense
 
@@ -137,7 +149,7 @@ class Sparsity:
 
         def entries() -> Entries:
             found = source()
-            return replace(found, at=under_window(found.at, n, geometry[n : 2 * n], geometry[2 * n :]))
+            return replace(found, at=under_window(found.at, n, geometry[:n], geometry[n:]))
 
         found = entries()
         if not found.factor:
@@ -162,9 +174,9 @@ class Sparsity:
         kept = tuple(axis for axis in found.axes if any(axis in at.axes for at in found.at))
         over = [axis for axis in found.axes if axis not in kept]
         total = reduce("dot", over, substitute(term, found.winners))
-        if [at.size if isinstance(at, Axis) else 1 for at in found.at] == list(dense.shape) and len(
-            kept
-        ) == len(axes_in(found.at)):
+        if [at.extent if isinstance(at, Axis) else 1 for at in found.at] == list(
+            dense.shape
+        ) and len(kept) == len(axes_in(found.at)):
             return Tensor.stored(tracer.store(Tensor(dense.shape, found.at, total)))
         buffer = tracer.store(Tensor.of(dense.shape, lambda _: const(0, dense.dtype)))
         tracer.emit(kept, Store(buffer, found.at, total, accumulate=True))

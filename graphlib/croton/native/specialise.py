@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
 
 import numpy as np
 
+from croton import ops
 from croton.compile.graph import Graph
 from croton.graph import Apply, Constant, Variable, explain, leaves, toposort
-from croton.native import indexing, views  # noqa: F401  (they register their rules)
+from croton.graph.perform import perform
+from croton.native import indexing, nearest, views  # noqa: F401  (they register their rules)
+from croton.native.loops import lower_loop
 from croton.native.rules import lower
+from croton.native.sizes import Point, sampled, varies
 from croton.native.sparse import Sparsity
-from croton.native.tracer import Tensor, Tracer
+from croton.native.tracer import Shape, Tensor, Tracer
+from croton.scan_module.op import Scan
 from croton_kernels.ir import Buffer, Const, Layout, Routine
 from croton_kernels.passes.commit import commit_in_place
 from croton_kernels.passes.fuse import fuse
@@ -31,53 +37,90 @@ class Specialised:
 
 
 def specialise(
-    graph: Graph,
-    examples: Mapping[Variable, np.ndarray],
-    layouts: Mapping[Variable, Layout],
-    lanes: int = 0,
+    graph: Graph, tracer: Tracer, passed: Mapping[Variable, tuple[Shape, Layout]]
 ) -> Specialised:
-    """`examples` holds the inputs and shared variables, in the order that they will be passed.
+    """`passed` holds the inputs and shared variables, in the order that the routine takes them.
 
-    `lanes` is the length of a vector of float32 on a target that should skip structural zeros.
+    After them it takes the value of each of the tracer's extents.
     """
-    tracer = Tracer(examples)
-    buffers = {v: Buffer(array.shape, v.dtype) for v, array in examples.items()}
+    buffers = {v: Buffer(shape, v.dtype) for v, (shape, _) in passed.items()}
     tracer.tensors = {v: Tensor.stored(buffer) for v, buffer in buffers.items()}
-    trace(tracer, graph, Sparsity(tracer, lanes))
+    Lowering(tracer).trace(graph.roots, graph.inputs)
+    tracer.node = None
 
     results = [tracer.store(tracer.tensors[output]) for output in graph.outputs]
     updates, resized = {}, []
     for target, value in graph.updates:
-        new = tracer.hand_over(tracer.tensors[value])
-        if new.shape != buffers[target].shape:
-            results.append(new)
+        tensor, old = tracer.tensors[value], buffers[target]
+        if tensor.shape != old.sizes:
+            results.append(tracer.store(tensor))
             resized.append(target)
-        elif new.size:
-            updates[new] = buffers[target]
-    arguments = {buffers[v]: layouts[v] for v in examples}
+        elif old.size:
+            updates[tracer.hand_over(tensor, old)] = old
+    arguments = {buffers[v]: layout for v, (_, layout) in passed.items()}
+    arguments |= {extent.buffer: Layout.dense(()) for extent in tracer.varying.extents.values()}
     routine = Routine(tracer.kernels, arguments, results, updates, tracer.constants)
     return Specialised(commit_in_place(fuse(routine)), resized, tracer.fallible)
 
 
-def trace(tracer: Tracer, graph: Graph, sparsity: Sparsity) -> None:
-    fixed: set[Variable] = set()  # those that follow from constants and shapes alone
-    for leaf in leaves(graph.roots, stop=set(graph.inputs)):
-        if isinstance(leaf, Constant):
-            tracer.tensors[leaf] = tracer.constant(leaf.data)
-            fixed.add(leaf)
-    for node in toposort(graph.roots, stop=graph.inputs):
-        tracer.node, (output,) = node, node.outputs
-        try:
-            tensor = sparsity.improve(node, lower(node.op, tracer, *node.inputs))
-        except (ValueError, IndexError, MemoryError) as error:
-            raise explain(error, node, [tracer.tensors[v].shape for v in node.inputs]) from None
+class Lowering:
+    """Gives each variable its tensor, and follows those that sizes and constants alone decide."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        self.tracer, self.sparsity = tracer, Sparsity(tracer)
+        self.fixed: set[Variable] = set()
+
+    def trace(self, roots: Sequence[Variable], given: Sequence[Variable]) -> None:
+        tracer = self.tracer
+        for leaf in leaves(roots, stop=set(given)):
+            if isinstance(leaf, Constant) and leaf not in self.fixed:
+                tracer.tensors[leaf] = tracer.constant(leaf.data)
+                self.fixed.add(leaf)
+        for node in toposort(roots, stop=given):
+            tracer.node = node
+            try:
+                self.lower(node)
+            except (ValueError, IndexError, MemoryError) as error:
+                raise explain(error, node, [tracer.tensors[v].shape for v in node.inputs]) from None
+
+    def lower(self, node: Apply) -> None:
+        tracer = self.tracer
+        if isinstance(node.op, Scan):
+            tensors = lower_loop(node.op, tracer, self.trace, node.inputs)
+            tracer.tensors.update(zip(node.outputs, tensors, strict=True))
+            return
+        (output,) = node.outputs
+        tensor = self.sparsity.improve(node, lower(node.op, tracer, *node.inputs))
+        tracer.tensors[output] = tensor
         if isinstance(tensor.element, Const):
             value = np.array(tensor.element.value, output.dtype)
-            tracer.values[output] = np.broadcast_to(value, tensor.shape)
-            fixed.add(output)
-        elif all(v in fixed and prod(tracer.tensors[v].shape) <= LONGEST_SHAPE for v in node.inputs):
-            fixed.add(output)
-            if prod(tensor.shape) == 1:
-                tensor = tracer.constant(tracer.peek(output))
-        tracer.tensors[output] = tensor
-    tracer.node = None
+            tracer.values[output] = np.broadcast_to(value, sampled(tensor.shape))
+            self.fixed.add(output)
+        elif isinstance(node.op, ops.Length):
+            extent = tracer.tensors[node.inputs[0]].shape[node.op.axis]
+            tracer.values[output] = np.array(*sampled([extent]))
+            tracer.formulas[output] = lambda point: np.array(extent.at(point))
+        elif all(map(self.is_foreseen, node.inputs)) and is_small(tensor.shape):
+            self.foresee(node)
+
+    def is_foreseen(self, variable: Variable) -> bool:
+        known = variable in self.fixed or variable in self.tracer.formulas
+        return known and is_small(self.tracer.tensors[variable].shape)
+
+    def foresee(self, node: Apply) -> None:
+        tracer, (output,) = self.tracer, node.outputs
+        if self.fixed.issuperset(node.inputs):
+            self.fixed.add(output)
+            if prod(tracer.tensors[output].shape) == 1:
+                tracer.tensors[output] = tracer.constant(tracer.peek(output))
+            return
+        sources = [tracer.formulas.get(v) or tracer.peek(v) for v in node.inputs]
+
+        def formula(point: Point) -> np.ndarray:
+            return perform(node, [s(point) if callable(s) else s for s in sources])[0]
+
+        tracer.formulas[output] = lru_cache(maxsize=4)(formula)
+
+
+def is_small(shape: Shape) -> bool:
+    return not varies(shape) and prod(shape) <= LONGEST_SHAPE

@@ -13,7 +13,8 @@ from croton import ops
 from croton.compile.graph import Backend, Graph, Program
 from croton.graph import Apply, Constant, SharedVariable, Variable, leaves, toposort
 from croton.graph.perform import perform
-from croton.native.rules import has_kernel
+
+Test = Callable[[Apply], bool]
 
 # Cheaper to derive again in each stretch than to carry over.
 VIEWS = (ops.Broadcast, ops.DimShuffle, ops.Identity, ops.Iota, ops.Length, ops.Slice, ops.Windows)
@@ -29,9 +30,9 @@ class Stage:
 class Stages:
     """A `Program`. All updates belong to its last stretch, so they are committed together."""
 
-    def __init__(self, graph: Graph, native: Backend, inner: Backend) -> None:
+    def __init__(self, graph: Graph, native: Backend, inner: Backend, has_kernel: Test) -> None:
         self.inputs = graph.inputs
-        waves = waves_without_kernels(graph)
+        waves = waves_without_kernels(graph, has_kernel)
         known = set(graph.inputs)
         made: list[list[Variable]] = []  # what each stretch could hand on
         stops: list[set[Variable]] = []
@@ -39,7 +40,7 @@ class Stages:
             stops.append(set(known))
             operands = [v for node in wave for v in node.inputs]
             nodes = toposort(operands, stop=known)
-            kept = [node.outputs[0] for node in nodes if not isinstance(node.op, VIEWS)]
+            kept = [v for node in nodes if not isinstance(node.op, VIEWS) for v in node.outputs]
             made.append([v for v in dict.fromkeys(kept + operands) if v.owner and v not in known])
             known.update(kept, (v for node in wave for v in node.outputs))
 
@@ -60,12 +61,14 @@ class Stages:
     def __call__(self, *arguments: np.ndarray) -> list[np.ndarray]:
         values = dict(zip(self.inputs, arguments, strict=True))
         for stage in self.stages:
-            results = stage.run(*[values[v] if v in values else leaf_value(v) for v in stage.inputs])
+            results = stage.run(
+                *[values[v] if v in values else leaf_value(v) for v in stage.inputs]
+            )
             values.update(zip(stage.outputs, results, strict=True))
         return results
 
 
-def waves_without_kernels(graph: Graph) -> list[list[Apply]]:
+def waves_without_kernels(graph: Graph, has_kernel: Test) -> list[list[Apply]]:
     """The nodes without kernels, in groups that depend only on earlier groups."""
     depth: defaultdict[Variable, int] = defaultdict(int)
     waves: defaultdict[int, list[Apply]] = defaultdict(list)

@@ -1,12 +1,10 @@
-"""A graph that runs as one native call, compiled afresh for each set of shapes that it meets."""
+"""A graph that runs as one native call, with a version for each set of shapes that it meets."""
 
 from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import chain, repeat
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 from weakref import WeakKeyDictionary, WeakSet, ref
 
@@ -16,33 +14,19 @@ from croton.compile.graph import Graph
 from croton.graph import Apply, SharedVariable, Storage, Variable, leaves
 from croton.native.specialise import Specialised, specialise
 from croton.native.tracer import ASSUMPTION_FAILED, FIRST_ERROR, Tracer
+from croton.native.versions import Family, History, Version
 from croton_kernels.arrays import layout_of, resident_copy, resident_layout
 from croton_kernels.compiling import compiling
 from croton_kernels.ir import Buffer, Layout, Routine
-from croton_kernels.runnable import Run, Runnable
+from croton_kernels.runnable import Runnable
 
 Builder = Callable[[Routine], Runnable]
 
 MOST_VERSIONS = 64
+MOST_SHAPES = 256
 
 _residents: WeakKeyDictionary[Storage, ref[np.ndarray]] = WeakKeyDictionary()
 _stretches: WeakSet[Stretch] = WeakSet()
-
-
-class Version:
-    def __init__(self, specialised: Specialised, runnable: Runnable) -> None:
-        self.runnable, self.run = runnable, runnable.run
-        self.results = [(b.shape, np.dtype(b.dtype)) for b in specialised.routine.results]
-        self.resized = [target.storage for target in specialised.resized]
-        self.fallible = specialised.fallible
-        if self.resized:
-            self.run = partial(run_and_resize, runnable.run, self.resized)
-
-
-def run_and_resize(run: Run, storages: list[Storage], arrays: tuple[np.ndarray, ...]) -> int:
-    """Chained iterators run no bytecode, so Ctrl-C cannot come between the two kinds of update."""
-    resizing = map(setattr, storages, repeat("array"), arrays[-len(storages) :])
-    return next(filter(None, chain(map(run, [arrays]), resizing)), 0)
 
 
 class Stretch:
@@ -54,6 +38,8 @@ class Stretch:
         read = [v for v in leaves(graph.roots, set(graph.inputs)) if isinstance(v, SharedVariable)]
         self.shared = list(dict.fromkeys([*self.updated, *read]))
         self.versions: dict[Any, list[Version]] = {}
+        self.families: list[Family] = []
+        self.history = History(len(graph.inputs), len(self.updated))
         self.lock = threading.RLock()
         _stretches.add(self)
         self.bind()
@@ -95,9 +81,12 @@ class Stretch:
                 if status != ASSUMPTION_FAILED:
                     break
             else:
-                version = self.compile(arguments)
-                results = [np.empty(shape, dtype) for shape, dtype in version.results]
-                status = version.run((*arguments, *self.state, *results))
+                for version in self.further_versions(arguments):
+                    results = [np.empty(shape, dtype) for shape, dtype in version.results]
+                    status = version.run((*arguments, *self.state, *results))
+                    if status != ASSUMPTION_FAILED:
+                        break
+                self.candidates[:] = [*self.candidates[-MOST_VERSIONS:], version]
             if status:
                 self.fail(version, status, arguments)
             if version.resized:
@@ -120,31 +109,46 @@ class Stretch:
         key, self.shapes = (tuple(shapes), self.state_key), None  # in case this is interrupted
         self.candidates = self.versions[key] = self.versions.pop(key, [])  # now the most recent
         self.shapes = shapes
-        if len(self.versions) > MOST_VERSIONS:
+        if len(self.versions) > MOST_SHAPES:
             del self.versions[next(iter(self.versions))]
 
     def examples(self, arguments: Sequence[np.ndarray]) -> dict[Variable, np.ndarray]:
         return dict(zip([*self.graph.inputs, *self.shared], [*arguments, *self.state], strict=True))
 
     def specialise(self, arguments: Sequence[np.ndarray], lanes: int) -> Specialised:
+        """The routine for exactly these shapes."""
         examples = self.examples(arguments)
         layouts = [*(Layout.dense(array.shape) for array in arguments), *self.layouts]
-        return specialise(self.graph, examples, dict(zip(examples, layouts, strict=True)), lanes)
+        pairs = zip(examples.items(), layouts, strict=True)
+        passed = {v: (array.shape, layout) for (v, array), layout in pairs}
+        return specialise(self.graph, Tracer(examples, lanes), passed)
 
-    def compile(self, arguments: Sequence[np.ndarray]) -> Version:
+    def further_versions(self, arguments: Sequence[np.ndarray]) -> Iterator[Version]:
+        """Those of routines that leave sizes open, and last a new one."""
+        arrays, refused = (*arguments, *self.state), bool(self.candidates)
+        for family in self.families:
+            if version := family.version_for(arrays, self.layouts):
+                yield version
+                refused = True
         with compiling:
-            made = self.specialise(arguments, self.lanes)
-            version = Version(made, self.build(made.routine))
-        self.candidates.append(version)
-        del self.candidates[:-MOST_VERSIONS]
-        return version
+            if self.lanes and (places := self.history.open_places(arrays, refused)):
+                family = Family(places, self.examples(arguments), self.layouts)
+                made = specialise(self.graph, family.tracer(self.lanes), family.passed)
+                version = family.complete(made, self.build(made.routine))
+                self.families[:] = [*self.families[-MOST_VERSIONS:], family]
+            else:
+                made = self.specialise(arguments, self.lanes)
+                version = Version(made, self.build(made.routine))
+        yield version
 
     def fail(self, version: Version, status: int, arguments: Sequence[np.ndarray]) -> NoReturn:
         """Nothing has been changed, so NumPy can repeat the step that failed and say why."""
         if status >= FIRST_ERROR:
             node: Apply = version.fallible[status - FIRST_ERROR]
             Tracer(self.examples(arguments)).peek(node.outputs[0])
-        raise ValueError("an index or a size is computed from floats, and depends on their rounding")
+        raise ValueError(
+            "an index or a size is computed from floats, and depends on their rounding"
+        )
 
 
 def unlock_in_child() -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +12,13 @@ import numpy as np
 from croton.graph import Apply, Constant, Variable, toposort
 from croton.graph.errors import quote
 from croton.graph.perform import perform
-from croton_kernels.ir import Affine, Axis, Buffer, Check, Const, Expr, Kernel, Load, Store
+from croton.native.sizes import Point, Sizes, sampled
+from croton_kernels.ir import Affine, Axis, Buffer, Check, Const, Expr, Kernel, Load, Size, Store
 from croton_kernels.ir.algebra import TRUE, call, const, load, substitute
 from croton_kernels.ir.kernel import axes_in, fresh_index
 
 Index = tuple[Expr, ...]
-Shape = tuple[int, ...]
+Shape = tuple[Size, ...]
 
 ASSUMPTION_FAILED = 1  # the status of a routine that was made for other sizes
 FIRST_ERROR = 2
@@ -31,13 +33,13 @@ class Tensor:
     element: Expr
 
     @staticmethod
-    def of(shape: Sequence[int], element: Callable[[Index], Expr]) -> Tensor:
+    def of(shape: Sequence[Size], element: Callable[[Index], Expr]) -> Tensor:
         index = fresh_index(tuple(shape))
         return Tensor(tuple(shape), index, element(index))
 
     @staticmethod
     def stored(buffer: Buffer) -> Tensor:
-        return Tensor.of(buffer.shape, lambda index: load(buffer, index))
+        return Tensor.of(buffer.sizes, lambda index: load(buffer, index))
 
     @property
     def dtype(self) -> str:
@@ -46,7 +48,7 @@ class Tensor:
     @property
     def phantom(self) -> np.ndarray:
         """An array of this shape that takes no memory, on which NumPy can try a view."""
-        return np.broadcast_to(np.False_, self.shape)
+        return np.broadcast_to(np.False_, sampled(self.shape))
 
     def __getitem__(self, index: Sequence[Expr]) -> Expr:
         """Any index will do along an axis of length 1, which is how such axes broadcast."""
@@ -55,10 +57,17 @@ class Tensor:
 
 
 class Tracer:
-    """Collects kernels. `examples` are the arrays of the call that the routine is made for."""
+    """Collects kernels. `examples` are the arrays of the call that the routine is made for.
 
-    def __init__(self, examples: Mapping[Variable, np.ndarray]) -> None:
-        self.values = dict(examples)
+    `lanes` is the length of a vector of float32 on a CPU, and 0 on a device, where forms that
+    branch or gather to save arithmetic do not pay.
+    """
+
+    def __init__(
+        self, examples: Mapping[Variable, np.ndarray], lanes: int = 0, varying: Sizes | None = None
+    ) -> None:
+        self.values, self.lanes, self.varying = dict(examples), lanes, varying or Sizes()
+        self.formulas: dict[Variable, Callable[[Point], np.ndarray]] = {}  # known from sizes alone
         self.tensors: dict[Variable, Tensor] = {}
         self.kernels: list[Kernel] = []
         self.constants: dict[Buffer, np.ndarray] = {}
@@ -66,6 +75,16 @@ class Tracer:
         self.memo: dict[Any, Any] = {}
         self.patched: dict[Tensor, Buffer] = {}  # copies of which a few elements were then changed
         self.node: Apply | None = None
+        self.loop: Apply | None = None  # the outermost one that is being traced
+
+    @contextmanager
+    def apart(self) -> Iterator[list[Kernel]]:
+        """Collects the body of a loop, from which nothing may be reused afterwards."""
+        outside = self.kernels, self.memo, self.patched, self.node, self.loop
+        self.kernels, self.memo, self.patched = [], dict(self.memo), {}
+        self.loop = self.loop or self.node
+        yield self.kernels
+        self.kernels, self.memo, self.patched, self.node, self.loop = outside
 
     @property
     def origins(self) -> tuple[str, ...]:
@@ -80,11 +99,13 @@ class Tracer:
         self.emit(tensor.index, Store(buffer, tensor.index, tensor.element))
         return buffer
 
-    def hand_over(self, tensor: Tensor) -> Buffer:
-        """A buffer for an update. Fusion cannot dissolve a patched one, so it is not copied."""
-        return self.patched.pop(tensor, None) or self.store(tensor)
+    def hand_over(self, tensor: Tensor, old: Buffer) -> Buffer:
+        """A buffer to succeed `old`. Fusion cannot dissolve a patched one, so it is not copied."""
+        if tensor in self.patched and self.patched[tensor].shape == old.shape:
+            return self.patched.pop(tensor)
+        return self.store(Tensor.of(old.sizes, tensor.__getitem__))
 
-    def compute(self, shape: Sequence[int], element: Callable[[Index], Expr]) -> Tensor:
+    def compute(self, shape: Sequence[Size], element: Callable[[Index], Expr]) -> Tensor:
         """A tensor with a kernel of its own, which fusion may later dissolve."""
         tensor = Tensor.of(shape, element)
         element = tensor.element
@@ -116,14 +137,20 @@ class Tracer:
     def _known(self, variable: Variable) -> np.ndarray:
         return variable.data if isinstance(variable, Constant) else self.values[variable]
 
-    def size(self, variable: Variable) -> int:
-        """An integer on which shapes depend. The routine will run only while it is the same."""
+    def size(self, variable: Variable) -> Size:
+        """An integer on which shapes depend. Unless it is an Extent, the routine is bound to it."""
+        if formula := self.formulas.get(variable):
+            return self.varying.of(lambda point: int(formula(point)))
         value = int(self.peek(variable))
         self.assume(call("eq", self.tensors[variable].element, const(value, variable.dtype)))
         return value
 
     def sizes(self, variables: Sequence[Variable]) -> Shape:
         return tuple(map(self.size, variables))
+
+    def numbers(self, variables: Sequence[Variable]) -> tuple[int, ...]:
+        """Sizes that code cannot leave open, such as strides."""
+        return tuple(map(int, self.sizes(variables)))
 
     def assume(self, condition: Expr) -> None:
         self._check(condition, ASSUMPTION_FAILED)
@@ -132,7 +159,7 @@ class Tracer:
         """Unless `condition` holds, the call ends with the error that the current node raises."""
         assert self.node is not None
         self._check(condition, FIRST_ERROR + len(self.fallible))
-        self.fallible.append(self.node)
+        self.fallible.append(self.loop or self.node)
 
     def _check(self, condition: Expr, status: int) -> None:
         if condition is not TRUE and condition not in self.memo:

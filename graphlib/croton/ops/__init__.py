@@ -15,6 +15,7 @@ from croton.ops.identity import (
     conform,
 )
 from croton.ops.irregular import Cumulative, Nonzero, Order
+from croton.ops.nearest import Nearest
 from croton.ops.promotion import Cast, as_size, cast, promote
 from croton.ops.reduce import ArgReduce, Reduce
 from croton.ops.shape import (
@@ -64,6 +65,7 @@ __all__ = [
     "Iota",
     "Length",
     "LogSoftmax",
+    "Nearest",
     "Nonzero",
     "Order",
     "Pad",

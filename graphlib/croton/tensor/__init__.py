@@ -40,7 +40,7 @@ from croton.tensor.joining import (
     concatenate, horizontal_stack, join, repeat, roll, split, stack, tile, vertical_stack,
 )
 from croton.tensor.products import (
-    batched_dot, batched_tensordot, dot, einsum, matmul, outer, tensordot,
+    batched_dot, batched_tensordot, dot, einsum, matmul, nearest, outer, tensordot,
 )
 from croton.tensor.reductions import (
     all, allclose, any, argmax, argmin, max, max_and_argmax, mean, min, norm, prod, ptp, std, sum,

@@ -72,6 +72,18 @@ def _paired(a: Variable, b: Variable, axes: Any, batch: int) -> Variable:
     return contract(a, left, b, right, out)
 
 
+def nearest(points: Any, centroids: Any) -> Variable:
+    """For each row of `points`, the index of the nearest row of `centroids`: the lowest at a tie.
+
+    The answer is that of squared differences in float64, however far the data is from the origin.
+    """
+    x, c = ops.promote(points, centroids)
+    if (x.ndim, c.ndim) != (2, 2):
+        raise TypeError(f"nearest needs two matrices, but got {describe(x)} and {describe(c)}")
+    dtype = np.result_type(x.dtype, "float32").name
+    return ops.Nearest()(cast(x, dtype), cast(c, dtype))
+
+
 def matmul(a: Any, b: Any) -> Variable:
     """`a @ b`, as in NumPy: matrices in the last two axes, and the others broadcast."""
     a, b = as_variable(a), as_variable(b)

@@ -28,7 +28,9 @@ def through_library(name: str, *operands: Value) -> Value:
         return x.like(code.call(symbol, x.llvm.type, *(arg.llvm for arg in args)))
     module, wrapper = code.function.module, f"{symbol}.lanes"
     if wrapper not in module.globals:
-        function = ir.Function(module, ir.FunctionType(x.llvm.type, [x.llvm.type] * len(args)), wrapper)
+        function = ir.Function(
+            module, ir.FunctionType(x.llvm.type, [x.llvm.type] * len(args)), wrapper
+        )
         function.linkage = "internal"
         function.attributes.add("noinline")
         inner, result = Code(function), x.llvm.type(ir.Undefined)

@@ -88,5 +88,27 @@ class Locator(Reducer):
         return choose(self.beats(b[0], a[0]) | earlier, b, a)
 
 
+class Ranker(Locator):
+    """Keeps the second best term as well."""
+
+    def start(self) -> State:
+        return *super().start(), self.neutral
+
+    def ranked(self, a: Value, b: Value) -> tuple[Value, Value]:
+        """The better and the worse, each in a form that is one instruction."""
+        low, high = (a < b).select(a, b), (a > b).select(a, b)
+        return (high, low) if self.reduction.op == "max" else (low, high)
+
+    def take(self, state: State, terms: Sequence[State]) -> State:
+        for term in terms:
+            second = self.ranked(self.ranked(term[0], state[0])[1], state[2])[0]
+            state = *super().take(state[:2], [term]), second
+        return state
+
+    def merge(self, a: State, b: State) -> State:
+        second = self.ranked(self.ranked(a[0], b[0])[1], self.ranked(a[2], b[2])[0])[0]
+        return *super().merge(a[:2], b[:2]), second
+
+
 def choose(condition: Value, yes: State, no: State) -> State:
     return tuple(condition.select(a, b) for a, b in zip(yes, no, strict=True))

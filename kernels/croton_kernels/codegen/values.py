@@ -64,6 +64,7 @@ class Value:
     __sub__ = _operator("fsub", "sub")
     __mul__ = __rmul__ = _operator("fmul", "mul")
     __truediv__ = _operator("fdiv", "sdiv", "udiv")  # integers truncate
+    __floordiv__ = __truediv__  # for counts, which are not negative
     __mod__ = _operator("frem", "srem", "urem")
     __and__ = _operator("", "and_")
     __or__ = _operator("", "or_")
@@ -150,7 +151,9 @@ class Value:
         return Value(self.code, picked, self.dtype, len(picks))
 
     def lane(self, n: int) -> Value:
-        return Value(self.code, self.code.builder.extract_element(self.llvm, INT32(n)), self.dtype, 1)
+        return Value(
+            self.code, self.code.builder.extract_element(self.llvm, INT32(n)), self.dtype, 1
+        )
 
     def reinterpret(self, dtype: str) -> Value:
         return self.like(self.code.builder.bitcast(self.llvm, llvm_type(dtype, self.lanes)), dtype)

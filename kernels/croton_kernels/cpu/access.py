@@ -49,7 +49,10 @@ class Place:
     def _masked(self, verb: str) -> tuple[str, list[ir.Value]]:
         pointer, pointers = self.pointer, "p0"
         if self.offsets:
-            pointer, pointers = advance(self.code, pointer, self.dtype, self.offsets), f"v{self.lanes}p0"
+            pointer, pointers = (
+                advance(self.code, pointer, self.dtype, self.offsets),
+                f"v{self.lanes}p0",
+            )
             pointer.type = ir.VectorType(POINTER, self.lanes)  # llvmlite does not infer this
         mask = (self.mask or self.code.constant(True, "bool")).spread(self.lanes)
         name = f"llvm.masked.{verb}.{overload_name(self.stored, self.lanes)}.{pointers}"

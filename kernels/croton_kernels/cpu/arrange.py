@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import prod
 
-from ..ir import Axis, Buffer, Kernel, Layout, Load, Reduce, Routine
+from ..ir import Axis, Buffer, Kernel, Layout, Load, Loop, Reduce, Routine
 from ..ir.algebra import load
 from ..ir.expr import volume, walk
+from ..ir.kernel import times_run
 from ..ir.layout import ceil_div, round_up
 from ..passes.split import in_rounds, separable, split, split_in_rounds
 from ..passes.stage import Region
@@ -29,14 +29,16 @@ class Scheduled:
     schedule: Schedule
     members: int
     cycles: float
+    back: int = 0  # for the last step of a loop, the number of steps in the loop
 
 
 def arrange(
     routine: Routine, target: Target, threads: int
 ) -> tuple[list[Scheduled], dict[Buffer, Layout]]:
-    arranger = Arranger(machine_for(routine, target, threads), routine.fixed_layouts)
-    placed = {kernel: arranger.place(kernel) for kernel in turns(routine.kernels, arranger.layouts)}
-    steps = arranger.with_copies([step for kernel in routine.kernels for step in placed[kernel]])
+    in_loops = {s.buffer for k in routine.kernels if isinstance(k, Loop) for s in k.stores}
+    arranger = Arranger(machine_for(routine, target, threads), routine.fixed_layouts, in_loops)
+    placed = {k: arranger.place(k) for k in turns(times_run(routine.kernels), arranger.layouts)}
+    steps = arranger.sequence(routine.kernels, placed)
     buffers = [buffer for step in steps for buffer in step.kernel.buffers]
     return steps, {buffer: Layout.dense(buffer.shape) for buffer in buffers} | arranger.layouts
 
@@ -45,7 +47,7 @@ def machine_for(routine: Routine, target: Target, threads: int) -> Machine:
     def weight(kernel: Kernel) -> tuple[int, int]:
         return kernel.flops, max([volume(kernel.axes), *kernel.reductions.values()])
 
-    kernels = routine.kernels
+    kernels = times_run(routine.kernels)
     heaviest = sorted(kernels, key=weight)[-1:]
     wide = any(expr.dtype == "float64" for kernel in heaviest for expr in walk(*kernel.roots))
     windowed = frozenset(
@@ -59,7 +61,7 @@ def machine_for(routine: Routine, target: Target, threads: int) -> Machine:
     return Machine(target, target.vector_bytes // (8 if wide else 4), threads, windowed, unchanging)
 
 
-def turns(kernels: list[Kernel], layouts: dict[Buffer, Layout]) -> Iterator[Kernel]:
+def turns(kernels: dict[Kernel, int], layouts: dict[Buffer, Layout]) -> Iterator[Kernel]:
     """Products by weight, each followed by the light kernels that its layouts reach.
 
     The next product then sees what it would cost to differ. `layouts` grows between turns.
@@ -71,10 +73,12 @@ def turns(kernels: list[Kernel], layouts: dict[Buffer, Layout]) -> Iterator[Kern
             if not kernel.flops and 4 * buffer.size >= largest and buffer not in layouts:
                 neighbours[buffer].append(kernel)
     # A product that is added straight into memory has no way around the layout of its result.
-    rigid = [kernel for kernel in kernels if kernel.flops and any(s.accumulate for s in kernel.stores)]
+    rigid = [
+        kernel for kernel in kernels if kernel.flops and any(s.accumulate for s in kernel.stores)
+    ]
     yield from rigid
     done = set(rigid)
-    for first in sorted(kernels, key=lambda kernel: -kernel.flops):
+    for first in sorted(kernels, key=lambda kernel: -kernel.flops * kernels[kernel]):
         queue = [first]
         for kernel in queue:
             if kernel not in done:
@@ -84,9 +88,12 @@ def turns(kernels: list[Kernel], layouts: dict[Buffer, Layout]) -> Iterator[Kern
 
 
 class Arranger:
-    def __init__(self, machine: Machine, layouts: dict[Buffer, Layout]) -> None:
-        self.machine, self.layouts = machine, layouts
-        self.copies: dict[tuple[Region, Layout], Buffer] = {}
+    def __init__(
+        self, machine: Machine, layouts: dict[Buffer, Layout], in_loops: set[Buffer]
+    ) -> None:
+        self.machine, self.layouts, self.in_loops = machine, layouts, in_loops
+        self.reusable: dict[tuple[object, Layout], Buffer] = {}
+        self.copies: dict[Buffer, Region] = {}  # those that no kernel makes yet
 
     def choose(self, kernel: Kernel, wishes: dict[Buffer, Layout] | None = None) -> Choice:
         known = {b: self.layouts[b] for b in kernel.buffers if b in self.layouts}
@@ -107,7 +114,9 @@ class Arranger:
             options = [(kernel, whole), *((k, self.choose(k)) for k in kernels)]
             return [self.adopt(*min(options, key=lambda option: option[1].cycles))]
         best, cycles = None, float("inf") if too_long else whole.cycles * CLEAR_GAIN - HANDOVER
-        for *before, main, rest in self.splits(kernel, reduction, too_long) if cycles > HANDOVER else ():
+        for *before, main, rest in (
+            self.splits(kernel, reduction, too_long) if cycles > HANDOVER else ()
+        ):
             choice = self.choose(main)
             total = choice.cycles
             for other in (rest, *before):
@@ -120,12 +129,14 @@ class Arranger:
         step = self.adopt(main, choice)
         return [*(self.adopt(k, self.choose(k)) for k in before), step, *self.place(rest)]
 
-    def splits(self, kernel: Kernel, reduction: Reduce, too_long: bool) -> Iterator[tuple[Kernel, ...]]:
+    def splits(
+        self, kernel: Kernel, reduction: Reduce, too_long: bool
+    ) -> Iterator[tuple[Kernel, ...]]:
         """Ways to set a reduction apart: to vectorise what follows, for threads, for the caches."""
         lanes, threads, target = self.machine.lanes, self.machine.threads, self.machine.target
         axis = max(reduction.over, key=lambda axis: axis.size)
         reads = [e for e in walk(reduction.body) if isinstance(e, Load) and axis in e.axes]
-        sizes = [prod(Region.under(read).shape) * read.buffer.itemsize for read in reads] or [1]
+        sizes = [Region.under(read).blank().nbytes for read in reads] or [1]
         if not too_long and 4 * volume(reduction.axes) > max(sum(sizes), target.l2):
             return  # its results outweigh its operands, and are better not stored
         longest = max(1, LONGEST_NARROW_DOT * axis.size // volume(reduction.over))
@@ -137,7 +148,10 @@ class Arranger:
         if not too_long:
             if all(store.value is not reduction for store in kernel.stores):
                 yield split(kernel, reduction, axis, axis.size)
-            for length in {ceil_div(axis.size, threads), round_up(ceil_div(axis.size, threads), lanes)}:
+            for length in {
+                ceil_div(axis.size, threads),
+                round_up(ceil_div(axis.size, threads), lanes),
+            }:
                 if 1 < length < axis.size:
                     yield split(kernel, reduction, axis, length)
         if reduction.op != "dot":
@@ -154,21 +168,43 @@ class Arranger:
         redirected = {}
         for read, layout in choice.copies.items():
             region = Region.under(read)
-            copy = self.copies.setdefault((region, layout), Buffer(region.shape, read.dtype))
-            self.layouts[copy] = layout
+            copy = region.blank()
+            if self.is_steady(region):
+                copy = self.reusable.setdefault((region.key, layout), copy)
+            self.copies[copy], self.layouts[copy] = region, layout
             redirected[read] = load(copy, region.local(read))
         kernel = kernel.substitute(redirected) if redirected else kernel
-        schedule = replace(choice.schedule, stream=stream_for(kernel, choice.schedule, self.layouts))
+        schedule = replace(
+            choice.schedule, stream=stream_for(kernel, choice.schedule, self.layouts)
+        )
         return Scheduled(kernel, schedule, choice.members, choice.cycles)
 
-    def with_copies(self, steps: list[Scheduled]) -> list[Scheduled]:
-        """Makes each copy in another layout just before its first use."""
-        regions = {copy: region for (region, _), copy in self.copies.items()}
-        ordered = []
-        for step in steps:
-            for buffer in step.kernel.buffers:
-                if buffer in regions:
-                    kernel = regions.pop(buffer).copy_to(buffer, step.kernel.origins)
-                    ordered.append(self.adopt(kernel, self.choose(kernel)))
-            ordered.append(step)
-        return ordered
+    def is_steady(self, region: Region) -> bool:
+        """Whether a region holds the same values in every round of every loop."""
+        reads = [expr.buffer for expr in walk(*region.corner) if isinstance(expr, Load)]
+        return self.in_loops.isdisjoint([region.source, *reads])
+
+    def sequence(
+        self, kernels: Sequence[Kernel], placed: dict[Kernel, list[Scheduled]]
+    ) -> list[Scheduled]:
+        """All steps in order, with each copy made just before its first use, or before its loop."""
+        steps = []
+        for kernel in kernels:
+            if isinstance(kernel, Loop):
+                inside = [step for k in times_run(kernel.body) for step in placed[k]]
+                steps += [
+                    made for step in inside for made in self.copies_for(step, only_steady=True)
+                ]
+                *body, last = self.sequence(kernel.body, placed)
+                cycles = sum(step.cycles for step in body)
+                steps += [*body, replace(last, back=len(body) + 1, cycles=cycles)]
+            else:
+                for step in placed[kernel]:
+                    steps += [*self.copies_for(step, only_steady=False), step]
+        return steps
+
+    def copies_for(self, step: Scheduled, only_steady: bool) -> Iterator[Scheduled]:
+        for buffer in step.kernel.buffers:
+            if buffer in self.copies and (self.is_steady(self.copies[buffer]) or not only_steady):
+                kernel = self.copies.pop(buffer).copy_to(buffer, step.kernel.origins)
+                yield self.adopt(kernel, self.choose(kernel))

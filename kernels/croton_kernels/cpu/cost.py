@@ -52,7 +52,9 @@ class Region:
 class Workload:
     """A kernel, digested once so that many schedules can be weighed quickly."""
 
-    def __init__(self, kernel: Kernel, target: Target, lanes: int, unchanging: Container[Buffer]) -> None:
+    def __init__(
+        self, kernel: Kernel, target: Target, lanes: int, unchanging: Container[Buffer]
+    ) -> None:
         self.kernel, self.target, self.lanes, self.unchanging = kernel, target, lanes, unchanging
         self.extents = {axis: axis.size for axis in kernel.axes}
         self.extents |= {axis: r.extent(axis) for r in kernel.reductions for axis in r.over}
@@ -60,7 +62,7 @@ class Workload:
         self.shares = {
             part: r.over[0] for r in kernel.reductions if r.share for part in r.share.part.axes
         }
-        self.located = located = {expr.extreme for expr in walk(*kernel.roots) if isinstance(expr, Position)}
+        self.located = located = kernel.located
         regions = {(): Region(())}
         regions[()].accesses += [(store, index_axes(store)) for store in kernel.stores]
         fused = {r.body for r in kernel.reductions if r.op == "dot"}
@@ -71,7 +73,9 @@ class Workload:
             elif isinstance(expr, Call) and expr.op in BY_LANE:
                 region.by_lane[expr.axes] += LIBRARY_CALL
             elif isinstance(expr, Call) and expr not in fused:
-                region.arithmetic[expr.axes] += INSTRUCTIONS.get(expr.op, 1) if is_float(expr.dtype) else 1
+                region.arithmetic[expr.axes] += (
+                    INSTRUCTIONS.get(expr.op, 1) if is_float(expr.dtype) else 1
+                )
             elif isinstance(expr, Reduce):
                 inside = regions.setdefault((*around, expr), Region((*around, expr)))
                 taking = 5 if expr in located else 1 if expr.op in ("dot", "sum") else 3
@@ -102,7 +106,11 @@ class Workload:
             return 0
         (axis,) = self.core.over
         dims = [dim for dim, at in enumerate(read.index) if axis in at.axes]
-        pitch = read.buffer.size // axis.size if layout is None else max([0, *(layout.strides[d] for d in dims)])
+        pitch = (
+            read.buffer.size // axis.size
+            if layout is None
+            else max([0, *(layout.strides[d] for d in dims)])
+        )
         pitch *= read.buffer.itemsize
         if not dims or pitch < 8 * CACHE_LINE or pitch * self.extents[axis] < MANY_PAGES:
             return 0
@@ -150,7 +158,9 @@ class Workload:
         self, schedule: Schedule, accesses: Sequence[tuple[Access, Layout]], threads: int
     ) -> float:
         """Cycles, summed over the threads, that the caches need to deliver the data."""
-        core = max(self.regions, key=lambda r: self.kernel.reductions[r.around[-1]] if r.around else 0)
+        core = max(
+            self.regions, key=lambda r: self.kernel.reductions[r.around[-1]] if r.around else 0
+        )
         inner = {axis for level in core.around for axis in level.over}
         loops = [axis for axis in schedule.order if axis in inner or axis in self.kernel.axes]
         shares = self.shares
@@ -159,7 +169,9 @@ class Workload:
         accesses = list({(a.buffer, a.index): (a, layout) for a, layout in accesses}.values())
 
         # From afar, the prefetchers bring in only what is walked along its rows.
-        weights = [1 if is_streamed(a, layout, loops, schedule) else STRIDED for a, layout in accesses]
+        weights = [
+            1 if is_streamed(a, layout, loops, schedule) else STRIDED for a, layout in accesses
+        ]
 
         def footprint() -> tuple[float, float]:
             wide = dict(reach)
@@ -245,7 +257,9 @@ def values_taken(at: Expr, reach: Mapping[Axis, int]) -> int:
         low, high = bounds(term)
         count = min(high - low + 1, prod([reach[axis] for axis in term.axes]))
         most *= count
-        spread += abs(weight) * (count - 1 if isinstance(term, Axis) else (high - low) * (count > 1))
+        spread += abs(weight) * (
+            count - 1 if isinstance(term, Axis) else (high - low) * (count > 1)
+        )
     return min(most, spread + 1)
 
 
@@ -258,8 +272,12 @@ def is_foreign(
     which part.
     """
     shape = access.buffer.shape
-    dims = [d for d, size in enumerate(shape) if size > (4 * layout.block if d == layout.inner else 1)]
-    leading: Sequence[Axis] = [a for a in schedule.order[: schedule.threaded] if schedule.tiles(a) > 1]
+    dims = [
+        d for d, size in enumerate(shape) if size > (4 * layout.block if d == layout.inner else 1)
+    ]
+    leading: Sequence[Axis] = [
+        a for a in schedule.order[: schedule.threaded] if schedule.tiles(a) > 1
+    ]
     if not dims or not leading:
         return False
     outermost = access.index[max(dims, key=lambda dim: layout.strides[dim])].axes

@@ -9,12 +9,15 @@ Its n-th buffer is at `addresses[slots[n]]`, so the code does not depend on the 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from math import prod
+from typing import Any
 
 from llvmlite import ir
 
 from ..codegen.values import INT64, POINTER, Code, Value
 from ..ir import INDEX, Axis, Buffer, Call, Expr, Kernel, Layout, Store
 from ..ir.algebra import is_float
+from ..ir.expr import limits
 from ..ir.layout import round_up
 from .access import Place, advance
 from .schedule import Schedule
@@ -36,7 +39,7 @@ def emit(kernel: Kernel, schedule: Schedule, layouts: Mapping[Buffer, Layout]) -
     nest = LoopNest(kernel, Tile(code, kernel, schedule, layouts, pointers))
     status = code.constant(0, INDEX)
     if kernel.axes:
-        code.loop(Value(code, first, INDEX, 1), Value(code, last, INDEX, 1), [], nest.task)
+        nest.tasks(Value(code, first, INDEX, 1), Value(code, last, INDEX, 1))
     else:
         for check in reversed(kernel.checks):
             status = nest.tile.value(check.holds, {}).select(status, check.code)
@@ -53,46 +56,65 @@ class LoopNest:
         self.axes = [axis for axis in self.schedule.order if axis in kernel.axes]
         self.chosen: dict[Axis, Value] = {}
 
+    def tiles(self, axis: Axis) -> Any:
+        return (self.extent(axis) + (self.schedule.step(axis) - 1)) // self.schedule.step(axis)
+
+    def tasks(self, first: Value, last: Value) -> None:
+        threaded = self.axes[: self.schedule.threaded]
+        if limits(
+            threaded
+        ):  # tasks were counted at capacity, so each thread takes its share of fewer
+            actual = prod(map(self.tiles, threaded))
+            first, last = (end * actual // self.schedule.tasks for end in (first, last))
+        self.code.loop(first, last, [], self.task)
+
     def task(self, number: Value, _: Sequence[Value]) -> list[Value]:
         threaded = self.axes[: self.schedule.threaded]
-        number = number.cast("uint64")
         for axis in reversed(threaded):
-            tiles = self.schedule.tiles(axis)
-            self.chosen[axis] = (number if axis is threaded[0] else number % tiles).cast(INDEX)
-            number = number / tiles
+            self.chosen[axis] = number if axis is threaded[0] else number % self.tiles(axis)
+            number = number // self.tiles(axis)
         self.descend(self.axes)
         return []
 
-    def descend(self, axes: Sequence[Axis]) -> None:
+    def descend(self, axes: Sequence[Axis]) -> list[Value]:
         if not axes:
             self.store()
-            return
-        axis, step = axes[0], self.schedule.step(axes[0])
-        whole, rest = divmod(self.extent(axis), step)
-
-        def body(number: Value | int, count: int) -> list[Value]:
-            with self.tile.over(axis, number * step, count):
-                self.descend(axes[1:])
             return []
+        axis, step = axes[0], self.schedule.step(axes[0])
+        whole = self.extent(axis) // step
+        is_ragged = step > 1 and bool(axis.limit or self.extent(axis) % step)
+
+        def body(number: Value | int, count: int = step) -> list[Value]:
+            with self.tile.over(axis, number * step, count):
+                return self.descend(axes[1:])
+
+        def rest() -> None:
+            if axis.limit:
+                self.tile.remainder(axis, [], lambda _: self.descend(axes[1:]))
+            else:
+                body(whole, self.extent(axis) % step)
 
         if axis not in self.chosen or self.schedule.tiles(axis) == 1:
-            if whole == 1:
-                body(0, step)
+            if axis.limit or whole > 1:
+                self.code.loop(0, whole, [], lambda number, _: body(number))
             elif whole:
-                self.code.loop(0, whole, [], lambda number, _: body(number, step))
-            if rest:
-                body(whole, rest)
-        elif rest:
+                body(0)
+            if is_ragged:
+                rest()
+        elif is_ragged:
             with self.code.builder.if_else((self.chosen[axis] < whole).llvm) as (inside, at_end):
                 with inside:
-                    body(self.chosen[axis], step)
+                    body(self.chosen[axis])
                 with at_end:
-                    body(whole, rest)
+                    rest()
         else:
-            body(self.chosen[axis], step)
+            body(self.chosen[axis])
+        return []
 
-    def extent(self, axis: Axis) -> int:
+    def extent(self, axis: Axis) -> Any:
         """The size of an axis, or more if all the lanes that this adds fall on padding."""
+        if axis.limit:
+            return self.tile.limits[axis]
         lanes = self.schedule.lanes
         padded = axis is self.schedule.lane and all(
             self.tile.layouts[access.buffer].pads(access.buffer, access.index, axis, lanes)

@@ -26,7 +26,7 @@ class Guarded(Executable):
 
     def __init__(self, routine: Routine) -> None:
         super().__init__(routine)
-        self.routine, self.unguarded, self.run = routine, self.run, self.guarded
+        self.unguarded, self.run = self.run, self.guarded
 
     def guarded(self, arrays: tuple[np.ndarray, ...]) -> int:
         for array in (*arrays[len(self.routine.arguments) :], *self.temporaries):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 from weakref import WeakValueDictionary
 
@@ -12,8 +12,10 @@ from llvmlite import binding
 from ..cache import cached
 from .target import Target
 
-_names = count()
-_loaded: WeakValueDictionary[str, binding.ResourceTracker] = WeakValueDictionary()
+LIBRARIES_PER_LINKER = 256
+
+_numbers = count()
+_loaded: WeakValueDictionary[bytes, binding.ResourceTracker] = WeakValueDictionary()
 
 
 @cache
@@ -47,23 +49,32 @@ def assembly(source: str, target: Target) -> str:
     return machine(target).emit_assembly(optimise(source, target))
 
 
-@cache
-def linker() -> binding.LLJIT:
+@lru_cache(maxsize=1)
+def linker(generation: int) -> binding.LLJIT:
+    """A linker keeps some kilobytes of each library for ever, but dies with the last of them."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     return binding.create_lljit_compiler(use_jit_link=True)
 
 
-def load(
-    identity: str, source: Callable[[], str], target: Target, symbols: Sequence[str]
-) -> binding.ResourceTracker:
+def compiled(identity: str, source: Callable[[], str], target: Target) -> bytes:
+    """Object code, from the disk cache if `identity` has been compiled before."""
+    return cached(f"{target}\n{target.triple}\n{identity}", lambda: object_code(source(), target))
+
+
+def link(code: bytes, symbols: Sequence[str]) -> binding.ResourceTracker:
     """A library, indexed by symbol, that stays in memory for as long as it is referred to."""
-    identity = f"{target}\n{target.triple}\n{identity}"
-    library = _loaded.get(identity)
+    library = _loaded.get(code)
     if library is None:
-        code = cached(identity, lambda: object_code(source(), target))
         builder = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
         for symbol in symbols:
             builder.export_symbol(symbol)
-        library = _loaded[identity] = builder.link(linker(), f"library{next(_names)}")
+        generation, number = divmod(next(_numbers), LIBRARIES_PER_LINKER)
+        library = _loaded[code] = builder.link(linker(generation), f"library{number}")
     return library
+
+
+def load(
+    identity: str, source: Callable[[], str], target: Target, symbols: Sequence[str]
+) -> binding.ResourceTracker:
+    return link(compiled(identity, source, target), symbols)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 
 WORD = 8
+PAUSED = -2  # the status of a long loop that lets Python see signals; FIRST_STEP is where it was
 APART = 16  # words that keep two fields off one pair of cache lines
 
 
@@ -27,7 +28,9 @@ class Step(IntEnum):
     TASKS = 3
     MEMBERS = 4
     CHUNKS = 5
-    LENGTH = 6
+    BACK = 6  # the steps of the loop that this one ends, if any
+    CYCLES = 7  # that one round of this loop is thought to take
+    LENGTH = 8
 
 
 class Team(IntEnum):

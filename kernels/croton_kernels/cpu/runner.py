@@ -12,6 +12,7 @@ from __future__ import annotations
 from llvmlite import binding
 from numba import cfunc, njit, types
 
+from ..ir.kernel import AGAIN
 from .intrinsics import (
     FLUSH_DENORMALS,
     add,
@@ -24,9 +25,10 @@ from .intrinsics import (
     set_float_mode,
     write,
 )
-from .records import WORD, Plan, Seat, Step, Team
+from .records import PAUSED, WORD, Plan, Seat, Step, Team
 
 SPINS = 1000  # some tens of microseconds
+CYCLES_BETWEEN_PAUSES = 10**8
 YIELDS = 4000  # a few milliseconds more, after which an idle helper sleeps
 
 # NumPy's ABI puts an array's data pointer right after the object's header.
@@ -122,13 +124,19 @@ def run(plan: int, arrays: int) -> int:
     leading = team != 0 and replace(team, Team.BUSY, 0, 1) != 0
     callers_mode = float_mode()
     set_float_mode(callers_mode | FLUSH_DENORMALS)
-    status, step = 0, read(plan, Plan.FIRST_STEP)
+    status, spent, step = 0, 0, read(plan, Plan.FIRST_STEP)
     while step < read(plan, Plan.END_STEP) and not status:
         if leading and read(step, Step.MEMBERS) > 1:
             share(team, step)
         else:
             status = do_tasks(step, 0, read(step, Step.TASKS))
-        step += WORD * Step.LENGTH.value
+        forward = 1
+        if status == AGAIN and read(step, Step.BACK):
+            forward, spent = 1 - read(step, Step.BACK), spent + read(step, Step.CYCLES)
+            status = PAUSED if spent > CYCLES_BETWEEN_PAUSES else 0
+        step += WORD * Step.LENGTH.value * forward
+    if status == PAUSED:
+        write(plan, Plan.FIRST_STEP, step)
     set_float_mode(callers_mode)
     if leading:
         write(team, Team.BUSY, 0)

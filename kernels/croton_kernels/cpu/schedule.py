@@ -55,12 +55,19 @@ class Schedule:
         lane = self.lane
         if not isinstance(access, Load) or access.guard or layout.inner is None:
             return None
-        if lane not in access.axes or lane in access.index[layout.inner].axes:
+        if (
+            lane is None
+            or lane.limit
+            or lane not in access.axes
+            or lane in access.index[layout.inner].axes
+        ):
             return None
         for axis, count in self.tile.items():
-            if count == min(self.lanes, axis.size) and 2 * count >= self.lanes:
+            if count == min(self.lanes, axis.size) and 2 * count >= self.lanes and not axis.limit:
                 offset, stride = layout.locate(access.index, axis)
-                regular = all(term is lane or lane not in term.axes for term, _ in terms_of(offset)[0])
+                regular = all(
+                    term is lane or lane not in term.axes for term, _ in terms_of(offset)[0]
+                )
                 if stride == 1 and regular:
                     return axis
         return None
@@ -68,6 +75,8 @@ class Schedule:
     def describe(self, name: Callable[[Axis], str]) -> str:
         lane = f"{name(self.lane)} in {self.lanes} lanes" if self.lane else "scalar"
         tile = " ".join(f"{name(axis)}:{count}" for axis, count in self.tile.items()) or "none"
-        order = " ".join(name(axis) + "*" * (n < self.threaded) for n, axis in enumerate(self.order))
+        order = " ".join(
+            name(axis) + "*" * (n < self.threaded) for n, axis in enumerate(self.order)
+        )
         ahead = ", prefetching" if self.stream else ""
         return f"{lane}, tile {tile}, order {order or 'none'}{ahead}"

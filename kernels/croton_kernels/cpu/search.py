@@ -106,7 +106,10 @@ class Search:
         }
         gathers = [a for a in self.kernel.loads if slots[a] >= GATHER * lanes]
         turnable = [
-            axis for a in gathers for axis in work.extents if seen[a][1].locate(a.index, axis)[1] == 1
+            axis
+            for a in gathers
+            for axis in work.extents
+            if seen[a][1].locate(a.index, axis)[1] == 1
         ]
 
         def issue(schedule: Schedule) -> float:
@@ -131,7 +134,9 @@ class Search:
             weighed = partial(weigh, cycles, tiles[n])
             best = min(map(weighed, orders if large else orders[:1]), key=BY_CYCLES)
             while work.terms and (best.cycles - copying) * threads > 1.3 * cycles > 100 * HANDOVER:
-                other = min(map(weighed, self.nearby_orders(best.schedule)), key=BY_CYCLES, default=best)
+                other = min(
+                    map(weighed, self.nearby_orders(best.schedule)), key=BY_CYCLES, default=best
+                )
                 if other.cycles > 0.98 * best.cycles:
                     break
                 best = other
@@ -213,7 +218,7 @@ class Search:
 def staged(read: Load) -> Load:
     """`read` as it would be on a copy of its region."""
     region = Region.under(read)
-    return Load(Buffer(region.shape, read.dtype), region.local(read), None)
+    return Load(region.blank(), region.local(read), None)
 
 
 def strides_of(access: Access, layout: Layout) -> Strides:

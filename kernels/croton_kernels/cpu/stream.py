@@ -23,9 +23,11 @@ def stream_for(
 ) -> Stream | None:
     for dot in kernel.reductions:
         for read in dot.body.children if dot.op == "dot" and not dot.share else ():
-            if not isinstance(read, Load) or read.buffer.nbytes < BEYOND_CACHE:
+            if not isinstance(read, Load) or read.guard or read.buffer.nbytes < BEYOND_CACHE:
                 continue
-            loops = [a for a in schedule.order if a in dot.axes or a in dot.over or a in kernel.axes]
+            loops = [
+                a for a in schedule.order if a in dot.axes or a in dot.over or a in kernel.axes
+            ]
             outer, *inner = [axis for axis in loops if schedule.tiles(axis) > 1] or loops
             offset, _ = layouts[read.buffer].locate(read.index, None)
             slab = dict(terms_of(offset)[0]).get(outer, 0) * schedule.step(outer)
@@ -39,5 +41,7 @@ def stream_for(
                 progress.append((axis, round(stretch / schedule.tiles(axis) / schedule.step(axis))))
                 stretch //= schedule.tiles(axis)
             start = substitute(offset, {axis: ZERO for axis in loops if axis is not outer})
-            return Stream(dot, read.buffer, linear([(start, 1), *progress], slab), ceil_div(lines, passes))
+            return Stream(
+                dot, read.buffer, linear([(start, 1), *progress], slab), ceil_div(lines, passes)
+            )
     return None

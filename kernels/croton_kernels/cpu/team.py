@@ -37,7 +37,9 @@ def runner_address(name: str) -> int:
 @cache
 def run() -> Callable[[int, tuple[np.ndarray, ...]], int]:
     """`runner.run`, which ctypes calls with the GIL released."""
-    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.py_object)(runner_address("run"))
+    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.py_object)(
+        runner_address("run")
+    )
 
 
 def address_of(function: Any) -> int:

@@ -7,7 +7,7 @@ of two loads into an outer product in registers, whether it belongs to a GEMM or
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
@@ -17,10 +17,10 @@ from typing import Any
 from llvmlite import ir
 
 from ..codegen.operations import OPERATIONS
-from ..codegen.reducers import Locator, Reducer, State
+from ..codegen.reducers import Locator, Ranker, Reducer, State
 from ..codegen.values import Code, Value
 from ..ir import INDEX, Access, Affine, Axis, Buffer, Call, Const, Expr, Kernel, Layout
-from ..ir import Load, Position, Reduce
+from ..ir import Load, Position, Reduce, RunnerUp
 from ..ir.algebra import row_major, terms_of
 from ..ir.expr import walk
 from ..ir.layout import CACHE_LINE, ceil_div
@@ -38,6 +38,7 @@ class Span:
 
     start: Value
     count: int
+    live: Value | None = None  # the lanes that count, if only the run can tell
 
 
 class Tile:
@@ -52,20 +53,46 @@ class Tile:
         self.code, self.schedule, self.layouts, self.pointers = code, schedule, layouts, pointers
         self.spans: dict[Axis, Span] = {}
         self.known: ChainMap[Any, Any] = ChainMap()
-        self.located = {e.extreme for e in walk(*kernel.roots) if isinstance(e, Position)}
+        self.located = kernel.located
+        self.ranked = {e.extreme for e in walk(*kernel.roots) if isinstance(e, RunnerUp)}
         self.addresses = {
             access: layouts[access.buffer].locate(access.index, schedule.lane)
             for access in kernel.accesses
         }
+        self.limits = {axis: self.value(axis.limit, {}) for axis in schedule.order if axis.limit}
 
     @contextmanager
-    def over(self, axis: Axis, start: Value | int, count: int) -> Iterator[None]:
+    def over(
+        self, axis: Axis, start: Value | int, count: int, live: Value | None = None
+    ) -> Iterator[None]:
         """Sets the tile on a stretch of `axis`. What is computed meanwhile is then forgotten."""
         first = start if isinstance(start, Value) else self.code.constant(start, INDEX)
-        self.spans[axis], self.known = Span(first, count), self.known.new_child()
+        self.spans[axis], self.known = Span(first, count, live), self.known.new_child()
         yield
         del self.spans[axis]
         self.known = self.known.parents
+
+    def remainder(
+        self,
+        axis: Axis,
+        carried: Sequence[Value],
+        body: Callable[[Sequence[Value]], Sequence[Value]],
+        wanted: Value | None = None,
+    ) -> Sequence[Value]:
+        """Covers what whole tiles leave of a varying axis, one value or one vector at a time."""
+        limit, width, step = self.limits[axis], self.schedule.width(axis), self.schedule.step(axis)
+
+        def one(number: Value, state: Sequence[Value]) -> Sequence[Value]:
+            start = number * width
+            with self.over(axis, start, width, limit - start if width > 1 else None):
+                return body(state)
+
+        first, end = limit // step * (step // width), (limit + (width - 1)) // width
+        return (
+            self.code.loop(first, wanted.select(end, 0) if wanted else end, carried, one)
+            if step > 1
+            else carried
+        )
 
     def points(self, axes: Iterable[Axis]) -> list[Point]:
         axes = list(axes)
@@ -78,6 +105,8 @@ class Tile:
     def live_lanes(self, point: Point) -> Value | None:
         """A mask for the last vector of a ragged axis."""
         lane, lanes = self.schedule.lane, self.schedule.lanes
+        if lane and (known_late := self.spans[lane].live):
+            return self.ramp(1).cast("int32") < known_late.intrinsic("smin", lanes).cast("int32")
         if lane is None or (live := self.spans[lane].count - point[lane]) >= lanes:
             return None
         return self.code.vector([n < live for n in range(lanes)], "bool")
@@ -105,7 +134,7 @@ class Tile:
                 if across is None:
                     return self.place(expr, point).read()
                 self.read_transposed(expr, point, across)
-            case Position(extreme):
+            case Position(extreme) | RunnerUp(extreme):
                 self.value(extreme, point)
             case Reduce():
                 self.reduce(expr)
@@ -138,7 +167,9 @@ class Tile:
         code, buffer, lane = self.code, access.buffer, self.schedule.lane
         offset, stride = self.addresses[access]
         base, dtype, lanes = self.pointers[buffer], buffer.dtype, self.schedule.lanes
-        guard = self.value(access.guard, point) if isinstance(access, Load) and access.guard else None
+        guard = (
+            self.value(access.guard, point) if isinstance(access, Load) and access.guard else None
+        )
         if lane is None or stride == 0:
             if guard is None:
                 return Place(code, self.address(buffer, offset, point), dtype)
@@ -189,16 +220,23 @@ class Tile:
         points = self.points(free)
         over = [axis for axis in schedule.order if axis in reduction.over]
         rounds = prod(ceil_div(reduction.extent(axis), schedule.step(axis)) for axis in over)
-        reducer = (Locator if reduction in self.located else Reducer)(self.code, reduction, rounds)
+        kind = (
+            Ranker
+            if reduction in self.ranked
+            else Locator
+            if reduction in self.located
+            else Reducer
+        )
+        reducer = kind(self.code, reduction, rounds)
         lanes = self.lanes_of([*free, *over])
         start = tuple(part.spread(lanes) for part in reducer.start())
         states = self.sweep(reducer, over, points, [start] * len(points))
         states = [reducer.finish(state) for state in states]
         if schedule.lane in over:
             states = reducer.across_lanes(states)
-        results = [reduction, *([Position(reduction)] if reduction in self.located else [])]
+        results = [reduction, Position(reduction), RunnerUp(reduction)]
         for point, state in zip(points, states, strict=True):
-            for expr, value in zip(results, state, strict=True):
+            for expr, value in zip(results, state, strict=False):
                 self.known[key_of(expr, point)] = value
 
     def sweep(
@@ -210,25 +248,33 @@ class Tile:
         axis, reduction = axes[0], reducer.reduction
         step = self.schedule.step(axis)
 
+        def inside(parts: Sequence[Value]) -> list[Value]:
+            return flatten(self.sweep(reducer, axes[1:], points, regroup(parts, states)))
+
         def run(first: Value | int, times: Value | int, count: int) -> list[State]:
             def body(n: Value | int, parts: Sequence[Value]) -> list[Value]:
                 with self.over(axis, n * step + first, count):
-                    return flatten(self.sweep(reducer, axes[1:], points, regroup(parts, states)))
+                    return inside(parts)
 
             if isinstance(times, int) and times <= 1:
                 return regroup(body(0, flatten(states)), states) if times else states
             return regroup(self.code.loop(0, times, flatten(states), body), states)
 
-        whole, rest = divmod(axis.size, step)
+        size: Any = self.limits.get(axis, axis.size)
+        whole, is_last = size // step, None
         if reduction.share and axis is reduction.over[0]:
             part, length = reduction.share.part, reduction.share.length
-            number, left = self.value(part, dict.fromkeys(part.axes, 0)), length // step
-            times = whole - number * left
-            states = run(number * length, (times < left).select(times, left), step)
-            is_last = number.equals((axis.size - 1) // length)
-            return run(whole * step, is_last.cast(INDEX), rest) if rest else states
-        states = run(0, whole, step)
-        return run(whole * step, 1, rest) if rest else states
+            number, most = self.value(part, dict.fromkeys(part.axes, 0)), length // step
+            left = whole - number * most
+            states = run(number * length, (left < most).select(left, most), step)
+            is_last = number.equals((size - 1) // length)
+        else:
+            states = run(0, whole, step)
+        if axis.limit:
+            return regroup(self.remainder(axis, flatten(states), inside, is_last), states)
+        if size % step:
+            return run(whole * step, is_last.cast(INDEX) if is_last else 1, size % step)
+        return states
 
     def accumulate(self, reducer: Reducer, points: list[Point], states: list[State]) -> list[State]:
         reduction = reducer.reduction
@@ -249,7 +295,9 @@ class Tile:
             mask = self.live_lanes(step) if self.schedule.lane in step else None
             if chained:
                 # Windows overlap, but keeping an operand for a later step would spill a sum.
-                self.known.maps[0] = {k: v for k, v in self.known.maps[0].items() if not isinstance(k[0], Load)}
+                self.known.maps[0] = {
+                    k: v for k, v in self.known.maps[0].items() if not isinstance(k[0], Load)
+                }
                 forget_memory(self.code)
             for n, point in enumerate(points):
                 a, b = (self.value(factor, {**point, **step}) for factor in reduction.body.children)
@@ -277,7 +325,9 @@ def transposed(rows: list[Value]) -> list[Value]:
     while bit < lanes:
         low = [n - bit + lanes if n & bit else n for n in range(lanes)]
         high = [n + lanes if n & bit else n + bit for n in range(lanes)]
-        rows = [rows[n & ~bit].shuffle(rows[n | bit], high if n & bit else low) for n in range(lanes)]
+        rows = [
+            rows[n & ~bit].shuffle(rows[n | bit], high if n & bit else low) for n in range(lanes)
+        ]
         bit *= 2
     return rows
 

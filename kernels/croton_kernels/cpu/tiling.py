@@ -50,7 +50,9 @@ class Tiling:
         registers = target.registers // (width if self.base.lane else 1)
         left, right = (factor.axes for factor in dot.body.children)
         sides = [[axis for axis in self.free if axis not in other] for other in (right, left)]
-        rows, columns = (self.blocks(s, registers - 1) for s in (sides if any(sides) else [self.free, []]))
+        rows, columns = (
+            self.blocks(s, registers - 1) for s in (sides if any(sides) else [self.free, []])
+        )
         # An operand that is used once needs no register: the multiply-add reads it from memory.
         pairs = [(a, b, points(a), points(b)) for a in rows for b in columns]
         fits = [p for p in pairs if p[2] * p[3] + min(p[2:]) + (min(p[2:]) > 1) <= registers]
@@ -76,7 +78,9 @@ class Tiling:
             for axis in axes:
                 units = self.units[axis]
                 for count in range(2, min(units, most // seeded) + 1) if axis not in seed else ():
-                    options.append((ceil_div(units, count) * count / units, count, seed | {axis: count}))
+                    options.append(
+                        (ceil_div(units, count) * count / units, count, seed | {axis: count})
+                    )
             for waste, count, tile in options:
                 kind = seeded * count, self.base.lane in tile
                 best, _ = found.get(kind, (2, {}))
@@ -87,7 +91,10 @@ class Tiling:
     def keeps_order(self, tile: Tile) -> bool:
         """Whether each lane meets the terms of an argmax in the order of their positions."""
         return not any(
-            axis in tile and any(tile.get(later, 1) < self.units[later] for later in r.over[n + 1 :])
+            axis in tile
+            and any(
+                tile.get(later, 1) < self.units[later] or later.limit for later in r.over[n + 1 :]
+            )
             for r in self.work.located
             for n, axis in enumerate(r.over)
         )
@@ -103,7 +110,7 @@ class Tiling:
                 units, shared = self.units[axis], axis in self.work.shares.values()
                 if units == 1:
                     continue
-                if units <= min(SHORT_LOOP, room) and not shared:
+                if units <= min(SHORT_LOOP, room) and not shared and not axis.limit:
                     found[axis], room = units, room // units
                     if not is_dot:
                         continue

@@ -1,7 +1,22 @@
 """The Kernel IR, shared by every target."""
 
-from .expr import INDEX, Affine, Axis, Buffer, Call, Const, Expr, Load, Position, Reduce, Share
-from .kernel import Access, Check, Kernel, Routine, Store
+from .expr import (
+    INDEX,
+    Affine,
+    Axis,
+    Buffer,
+    Call,
+    Const,
+    Expr,
+    Load,
+    Position,
+    Reduce,
+    RunnerUp,
+    Share,
+    Size,
+    Varying,
+)
+from .kernel import Access, Check, Kernel, Loop, Routine, Store
 from .layout import Layout
 
 __all__ = [
@@ -17,9 +32,13 @@ __all__ = [
     "Kernel",
     "Layout",
     "Load",
+    "Loop",
     "Position",
     "Reduce",
     "Routine",
+    "RunnerUp",
     "Share",
+    "Size",
     "Store",
+    "Varying",
 ]

@@ -19,7 +19,10 @@ from .expr import (
     Load,
     Position,
     Reduce,
+    RunnerUp,
     Share,
+    Size,
+    Varying,
     volume,
     walk,
 )
@@ -32,6 +35,12 @@ Terms = tuple[tuple[Expr, int], ...]
 
 def const(value: Any, dtype: str = INDEX) -> Const:
     return Const(dtype, np.asarray(value).astype(dtype).tobytes())
+
+
+def integer(size: Size | Expr) -> Expr:
+    if isinstance(size, Varying):
+        return size.limit
+    return size if isinstance(size, Expr) else const(size)
 
 
 ZERO, TRUE, FALSE = const(0), const(True, "bool"), const(False, "bool")
@@ -64,8 +73,8 @@ def _wrap(value: int) -> int:
     return (value + 2**63) % 2**64 - 2**63
 
 
-def row_major(index: Sequence[Expr], shape: Sequence[int]) -> Expr:
-    return linear((at, prod(shape[dim + 1 :])) for dim, at in enumerate(index))
+def row_major(index: Sequence[Expr], shape: Sequence[Size]) -> Expr:
+    return linear((at, prod(map(int, shape[dim + 1 :]))) for dim, at in enumerate(index))
 
 
 def bounds(expr: Expr) -> tuple[int, int]:
@@ -135,6 +144,8 @@ def call(op: str, *args: Expr) -> Expr:
 
 
 def _compare_integers(op: str, a: Expr, b: Expr) -> Expr:
+    if op == "lt" and isinstance(a, Axis) and a.limit is b:
+        return TRUE
     (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
     signs = {"l": a_low < b_high, "g": a_high > b_low, "e": a_low <= b_high and b_low <= a_high}
     possible = {sign for sign, can in signs.items() if can}
@@ -147,8 +158,8 @@ def _compare_integers(op: str, a: Expr, b: Expr) -> Expr:
     return Call(op, "bool", (a, b))
 
 
-def within(at: Expr, low: int, high: int) -> Expr:
-    return call("and", call("ge", at, const(low)), call("lt", at, const(high)))
+def within(at: Expr, low: Size | Expr, high: Size) -> Expr:
+    return call("and", call("ge", at, integer(low)), call("lt", at, integer(high)))
 
 
 def load(buffer: Buffer, index: Sequence[Expr], guard: Expr | None = None) -> Expr:
@@ -198,7 +209,10 @@ def rebuild(expr: Expr, children: Sequence[Expr]) -> Expr:
         case Load(buffer, index):
             return load(buffer, children[: len(index)], *children[len(index) :])
         case Reduce(op, over, _, share):
-            return reduce(op, over, children[0], share)
+            return reduce(op, over, children[0], share and Share(children[1], share.length))
+        case RunnerUp():
+            assert isinstance(children[0], Reduce)
+            return RunnerUp(children[0])
     assert isinstance(expr, Position)
     return position(children[0], expr.extreme.over)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -17,12 +17,36 @@ _serials = count()
 _interned: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()
 
 
-@dataclass(frozen=True, eq=False)
+class Varying:
+    """A size from 2 to `capacity` that is known only at run time, as the value of `limit`.
+
+    Memory and schedules are planned for the capacity, and loops stop at the limit.
+    """
+
+    def __init__(self, capacity: int, limit: Expr) -> None:
+        self.capacity, self.limit = capacity, limit
+
+
+Size: TypeAlias = Any  # an int or a Varying
+
+
+def capacity(size: Size) -> int:
+    return size.capacity if isinstance(size, Varying) else size
+
+
+def limit_of(size: Size) -> Expr | None:
+    return size.limit if isinstance(size, Varying) else None
+
+
 class Buffer:
     """An array in memory. How its elements lie there is decided later, by a Layout."""
 
-    shape: tuple[int, ...]
-    dtype: str
+    def __init__(self, sizes: Iterable[Size], dtype: str) -> None:
+        self.sizes, self.dtype = tuple(sizes), dtype
+        self.shape: tuple[int, ...] = tuple(map(capacity, self.sizes))
+
+    def __repr__(self) -> str:
+        return f"{self.dtype}{list(self.shape)}"
 
     @property
     def size(self) -> int:
@@ -54,9 +78,9 @@ class Axis(Expr):
 
     dtype = INDEX
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, extent: Size) -> None:
         self._link()
-        self.size = size
+        self.extent, self.size, self.limit = extent, capacity(extent), limit_of(extent)
         self.axes = frozenset([self])
 
 
@@ -142,7 +166,7 @@ class Reduce(Expr, metaclass=Interned):
 
     def __post_init__(self) -> None:
         self.dtype = self.body.dtype
-        self._link(self.body, *([self.share.part] if self.share else []))
+        self._link(self.body, *([self.share.part] if self.share else []), *limits(self.over))
         self.axes -= set(self.over)
 
     def extent(self, axis: Axis) -> int:
@@ -158,6 +182,21 @@ class Position(Expr, metaclass=Interned):
     def __post_init__(self) -> None:
         self.dtype = "int32" if volume(self.extreme.over) < 2**31 else INDEX
         self._link(self.extreme)
+
+
+@dataclass(eq=False)
+class RunnerUp(Expr, metaclass=Interned):
+    """The second best term of a max or min of floats whose position is wanted too."""
+
+    extreme: Reduce
+
+    def __post_init__(self) -> None:
+        self.dtype = self.extreme.dtype
+        self._link(self.extreme)
+
+
+def limits(axes: Iterable[Axis]) -> list[Expr]:
+    return [axis.limit for axis in axes if axis.limit]
 
 
 def volume(axes: Iterable[Axis]) -> int:

@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .algebra import ZERO, distinguishes, load, substitute
-from .expr import Axis, Buffer, Call, Expr, Load, Reduce, volume, walk, walk_in_context
+from .algebra import ZERO, distinguishes, load, substitute, transform
+from .expr import (
+    Axis,
+    Buffer,
+    Call,
+    Expr,
+    Load,
+    Position,
+    Reduce,
+    Size,
+    limits,
+    volume,
+    walk,
+    walk_in_context,
+)
 from .layout import Layout
 
 
@@ -45,7 +58,7 @@ class Kernel:
     @cached_property
     def roots(self) -> list[Expr]:
         stored = [expr for store in self.stores for expr in (store.value, *store.index)]
-        return stored + [check.holds for check in self.checks]
+        return stored + [check.holds for check in self.checks] + limits(self.axes)
 
     @cached_property
     def loads(self) -> list[Load]:
@@ -73,6 +86,11 @@ class Kernel:
         return found
 
     @cached_property
+    def located(self) -> set[Reduce]:
+        """The reductions whose position is wanted."""
+        return {expr.extreme for expr in walk(*self.roots) if isinstance(expr, Position)}
+
+    @cached_property
     def independent(self) -> set[Axis]:
         """The axes along which no two points write the same element, so that any order will do."""
         return set(self.axes).intersection(*(distinguishes(s.index) for s in self.stores))
@@ -82,7 +100,9 @@ class Kernel:
         """Each product that is added up, in registers or in memory, and how many times."""
         added = [store.value for store in self.stores if store.accumulate]
         return {r.body: terms for r, terms in self.reductions.items() if r.op == "dot"} | {
-            value: volume(self.axes) for value in added if isinstance(value, Call) and value.op == "mul"
+            value: volume(self.axes)
+            for value in added
+            if isinstance(value, Call) and value.op == "mul"
         }
 
     @property
@@ -110,12 +130,62 @@ class Kernel:
     def substitute(self, replacements: Mapping[Any, Expr]) -> Kernel:
         return self.map(lambda root: substitute(root, replacements))
 
+    def renamed(self, names: Mapping[Buffer, Buffer]) -> Kernel:
+        """The same kernel on other buffers."""
+
+        def rename(expr: Expr) -> Expr:
+            if isinstance(expr, Load) and expr.buffer in names:
+                return load(names[expr.buffer], expr.index, expr.guard)
+            return expr
+
+        kernel = self.map(lambda root: transform([root], rename)[0])
+        stores = tuple(replace(s, buffer=names.get(s.buffer, s.buffer)) for s in kernel.stores)
+        return replace(kernel, stores=stores)
+
+
+AGAIN = -1  # the status with which the last kernel of a loop asks for another round
+
+
+@dataclass(frozen=True, eq=False)
+class Loop(Kernel):
+    """Runs `body` until its last kernel no longer gives the status AGAIN, at most `trips` times.
+
+    From outside it looks like one kernel with all the stores and checks of its body.
+    """
+
+    body: tuple[Kernel, ...] = ()
+    trips: int = 1
+
+    @staticmethod
+    def of(body: Sequence[Kernel], trips: int = 1) -> Loop:
+        stores = tuple(store for kernel in body for store in kernel.stores)
+        checks = tuple(check for kernel in body for check in kernel.checks)
+        return Loop((), stores, checks, (), tuple(body), trips)
+
+    @cached_property
+    def roots(self) -> list[Expr]:
+        return [root for kernel in self.body for root in kernel.roots]
+
+    def renamed(self, names: Mapping[Buffer, Buffer]) -> Kernel:
+        return Loop.of([kernel.renamed(names) for kernel in self.body], self.trips)
+
+
+def times_run(kernels: Iterable[Kernel], times: int = 1) -> dict[Kernel, int]:
+    """Each kernel in order, those in loops too, and how often it runs."""
+    found = {}
+    for kernel in kernels:
+        if isinstance(kernel, Loop):
+            found |= times_run(kernel.body, times * kernel.trips)
+        else:
+            found[kernel] = times
+    return found
+
 
 def tabulate(
     buffer: Buffer, element: Callable[[tuple[Expr, ...]], Expr], origins: tuple[str, ...] = ()
 ) -> Kernel:
     """The kernel that fills `buffer` with `element(index)`."""
-    index = fresh_index(buffer.shape)
+    index = fresh_index(buffer.sizes)
     return Kernel(axes_in(index), (Store(buffer, index, element(index)),), origins=origins)
 
 
@@ -123,7 +193,7 @@ def copy(source: Buffer, target: Buffer, origins: tuple[str, ...] = ()) -> Kerne
     return tabulate(target, lambda index: load(source, index), origins)
 
 
-def fresh_index(shape: tuple[int, ...]) -> tuple[Expr, ...]:
+def fresh_index(shape: Iterable[Size]) -> tuple[Expr, ...]:
     return tuple(ZERO if size == 1 else Axis(size) for size in shape)
 
 

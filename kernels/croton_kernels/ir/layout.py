@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import prod
 
 from .algebra import call, const, linear, terms_of
-from .expr import Axis, Buffer, Expr
+from .expr import Axis, Buffer, Expr, limit_of
 
 CACHE_LINE = 64
 
@@ -96,5 +96,6 @@ class Layout:
             and self.padding % lanes == 0
             and index[self.inner] is lane
             and buffer.shape[self.inner] == lane.size
+            and limit_of(buffer.sizes[self.inner]) is lane.limit
             and sum(lane in at.axes for at in index) == 1
         )

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from textwrap import indent
 
-from .expr import Affine, Axis, Buffer, Call, Const, Expr, Load, Position, Reduce, walk
-from .kernel import Kernel
+from .expr import Affine, Axis, Buffer, Call, Const, Expr, Load, Reduce, Size, Varying, walk
+from .kernel import Kernel, Loop
 
 
 class Listing:
@@ -36,7 +37,15 @@ class Listing:
         return self.axes.setdefault(axis, f"i{len(self.axes)}")
 
     def ranges(self, axes: Iterable[Axis]) -> str:
-        return ", ".join(f"{self.axis(axis)} < {axis.size}" for axis in axes)
+        return ", ".join(f"{self.axis(axis)} < {self.size(axis.extent)}" for axis in axes)
+
+    def size(self, size: Size) -> str:
+        if isinstance(size, Varying) and isinstance(size.limit, Load):
+            return f"{self.element(size.limit.buffer, ())} <= {size.capacity}"
+        return str(size)
+
+    def declare(self, buffer: Buffer) -> str:
+        return f"{self.buffers[buffer]}: {buffer.dtype}[{', '.join(map(self.size, buffer.sizes))}]"
 
     def element(self, buffer: Buffer, index: Iterable[Expr]) -> str:
         name = self.buffers.setdefault(buffer, f"b{len(self.buffers)}")
@@ -59,10 +68,19 @@ class Listing:
             case Reduce(op, over, body, share):
                 part = f", run {names[share.part]} of {share.length}" if share else ""
                 return f"{op}({names[body]} over {self.ranges(over)}{part})"
-        assert isinstance(expr, Position)
-        return f"position({names[expr.extreme]})"
+        return f"{type(expr).__name__.lower()}({names[expr.children[0]]})"
 
 
-def show(kernels: Iterable[Kernel]) -> str:
-    buffers: dict[Buffer, str] = {}
-    return "\n".join(str(Listing(kernel, buffers)) for kernel in kernels)
+def show(kernels: Iterable[Kernel], buffers: dict[Buffer, str] | None = None) -> str:
+    buffers = {} if buffers is None else buffers
+    lines = []
+    for kernel in kernels:
+        if isinstance(kernel, Loop):
+            lines += [
+                f"loop, up to {kernel.trips} times:",
+                indent(show(kernel.body, buffers), "  "),
+            ]
+        else:
+            listing = Listing(kernel, buffers)
+            lines += [*map(listing.declare, kernel.buffers), str(listing)]
+    return "\n".join(lines)

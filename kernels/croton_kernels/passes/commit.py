@@ -37,7 +37,7 @@ def commit_in_place(routine: Routine) -> Routine:
     deferred += [new for n in too_early for new in overwrites[n]]
     copies = []
     for new in deferred:
-        final = Buffer(new.shape, new.dtype)
+        final = Buffer(new.sizes, new.dtype)
         updates[final] = updates.pop(new)
         copies.append(copy(new, final))
     ordered = [without_idle_stores(kernels[n], updates) for n in order]

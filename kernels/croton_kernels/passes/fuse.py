@@ -10,9 +10,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
-from ..ir import Affine, Axis, Buffer, Call, Const, Expr, Kernel, Load, Reduce, Routine, Store
+from ..ir import Affine, Axis, Buffer, Call, Const, Expr, Kernel, Load, Loop, Reduce, Routine, Store
 from ..ir.algebra import distinguishes, guarded, rebuild, substitute
-from ..ir.expr import volume, walk, walk_in_context
+from ..ir.expr import limit_of, limits, volume, walk, walk_in_context
 
 LARGEST_KERNEL = 96  # operations: bounds recursion, register pressure and compile time
 MOST_RECOMPUTED = 3  # operations that cost less to repeat than to store and load
@@ -66,6 +66,8 @@ class Use:
             not self.around
             and not self.load.guard
             and volume(axes) == self.load.buffer.size
+            and Counter(limits(axes))
+            == Counter(filter(None, map(limit_of, self.load.buffer.sizes)))
             and distinguishes(self.load.index) == set(axes)
         )
 
@@ -87,7 +89,9 @@ class Fusion:
             live = [s for s in kernel.stores if s.buffer in self.wanted or self.uses[s.buffer]]
             kernel = replace(kernel, stores=tuple(live))
             if (live or kernel.checks) and not self.dissolve(kernel):
-                groups.append(Group(kernel, place))
+                groups.append(
+                    Group(kernel, place, LARGEST_KERNEL if isinstance(kernel, Loop) else 0)
+                )
                 self.note(groups[-1], kernel.roots, ())
         return [group.finish() for group in reversed(groups)]
 

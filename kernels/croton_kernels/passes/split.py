@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..ir import Axis, Buffer, Expr, Kernel, Position, Reduce, Share, Store
+from ..ir import Axis, Buffer, Expr, Kernel, Reduce, Share, Store
 from ..ir.algebra import const, load, reduce, row_major
-from ..ir.expr import walk, walk_in_context
+from ..ir.expr import walk_in_context
 from ..ir.kernel import axes_in, fresh_index, tabulate
 from ..ir.layout import ceil_div
 
 
 def separable(kernel: Kernel) -> list[Reduce]:
     """The outermost reductions, but for those whose position is wanted too."""
-    located = {expr.extreme for expr in walk(*kernel.roots) if isinstance(expr, Position)}
     return [
         expr
         for expr, around in walk_in_context(*kernel.roots)
-        if isinstance(expr, Reduce) and not around and not expr.share and expr not in located
+        if isinstance(expr, Reduce) and not around and not expr.share and expr not in kernel.located
     ]
 
 
@@ -26,11 +25,11 @@ def split(kernel: Kernel, reduction: Reduce, axis: Axis, length: int) -> tuple[K
     axes = tuple(a for a in kernel.axes if a in reduction.axes)
     parts = ceil_div(axis.size, length)
     if parts == 1:
-        whole = Buffer(tuple(a.size for a in axes), reduction.dtype)
+        whole = Buffer([a.extent for a in axes], reduction.dtype)
         first = Kernel(axes, (Store(whole, axes, reduction),), origins=kernel.origins)
         return first, kernel.substitute({reduction: load(whole, axes)})
     part, again = Axis(parts), Axis(parts)
-    partials = Buffer((parts, *(a.size for a in axes)), reduction.dtype)
+    partials = Buffer((parts, *(a.extent for a in axes)), reduction.dtype)
     partial = run_of(reduction, axis, Share(part, length))
     first = Kernel((part, *axes), (Store(partials, (part, *axes), partial),), (), kernel.origins)
     total = reduce(reduction.op, [again], load(partials, (again, *axes)))
@@ -48,7 +47,7 @@ def split_in_rounds(
     axes = tuple(a for a in kernel.axes if a in reduction.axes)
     shape = (parts, ceil_div(ceil_div(axis.size, length), parts))
     (part, turn), (again,) = fresh_index(shape), fresh_index((parts,))
-    partials = Buffer((parts, *(a.size for a in axes)), reduction.dtype)
+    partials = Buffer((parts, *(a.extent for a in axes)), reduction.dtype)
     clear = tabulate(partials, lambda _: const(0, reduction.dtype), kernel.origins)
     run = run_of(reduction, axis, Share(row_major((part, turn), shape), length))
     store = Store(partials, (part, *axes), run, accumulate=True)
