@@ -8,6 +8,14 @@ _HOMES = {"fit": "training", "load_model": "model", "Model": "model", "InputErro
 
 __all__ = list(_HOMES)
 
+# Left out of `__all__`, because they need scikit-learn.
+_HOMES |= {
+    **dict.fromkeys(["KMeans", "SphericalKMeans", "SparseCoding"], "estimators.unsupervised"),
+    **dict.fromkeys(["MLPClassifier", "MLPRegressor"], "estimators.perceptrons"),
+    **dict.fromkeys(["ConvNetClassifier", "StackedDenoisingAutoencoder"], "estimators.deep"),
+    "LogisticRegression": "estimators.linear",
+}
+
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:

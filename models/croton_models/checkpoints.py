@@ -1,18 +1,26 @@
 """Saving a training run as it goes, and taking it up again."""
 
 import time
+from collections.abc import Callable
+from pathlib import Path
 
 from croton_models.errors import InputError
-from croton_models.files import read_archive, write_archive
+from croton_models.files import Arrays, read_archive, write_archive
 from croton_models.run_folder import RunFolder
 from croton_models.training import Training
 
 FORMAT_VERSION = 1
 WORK_PER_SAVE = 40  # Train this many times as long as a save took, before the next one.
 
+SaveModel = Callable[[Path, Arrays], None]
+
 
 class Checkpoints:
-    def __init__(self, folder: RunFolder, training: Training) -> None:
+    def __init__(
+        self, folder: RunFolder, training: Training, save_model: SaveModel | None = None
+    ) -> None:
+        """`save_model` is for a training whose network is only a part of the model."""
+        self.save_model = save_model or training.model.save
         self.folder = folder
         self.training = training
         self.data_checksum = training.data.checksum()
@@ -38,4 +46,4 @@ class Checkpoints:
 
     def save_best_model(self) -> None:
         if self.training.best_weights:
-            self.training.model.save(self.folder.model, self.training.best_weights)
+            self.save_model(self.folder.model, self.training.best_weights)

@@ -32,6 +32,8 @@ ACTIVATIONS: dict[str, Callable[[Variable], Variable]] = {
 class Layer(Record):
     """Its fields are its settings. Its attributes that are shared variables are its weights."""
 
+    workspace = 0  # the numbers that it holds for one row, where they far outnumber the inputs
+
     def build(self, shape: Shape, rng: Rng) -> Shape:
         """Make the weights for inputs of this shape, and return the shape of the outputs."""
         return shape

@@ -12,9 +12,11 @@ import numpy as np
 import croton
 from croton import Variable
 from croton_models.autoencoder import Autoencoder
+from croton_models.clustering.layer import Nearest
 from croton_models.data import Examples
 from croton_models.data.features import Features
 from croton_models.data.targets import Classes, Quantities, Target
+from croton_models.dictionaries import layers as _  # noqa: F401 (defines records that models hold)
 from croton_models.errors import InputError
 from croton_models.files import Arrays, read_archive, write_archive
 from croton_models.network import Network
@@ -42,7 +44,9 @@ class Model:
         self.device = device
 
     def predict(self, inputs: Any) -> np.ndarray:
-        """Each row's label, or its number."""
+        """Each row's label, its number, or its cluster."""
+        if self.clusters:
+            return self.transform(inputs)
         if self.target is None:
             raise InputError("an autoencoder has no target; `transform` gives its codes")
         return self.target.decode(self.transform(inputs))
@@ -52,6 +56,17 @@ class Model:
         if not isinstance(self.target, Classes):
             raise InputError("only a classifier gives probabilities")
         return self.transform(inputs)
+
+    def memberships(self, inputs: Any) -> np.ndarray:
+        """Each row's share in each cluster."""
+        if not (last := self.clusters):
+            raise InputError("only a model from `croton cluster` gives memberships")
+        return self.compile(last.memberships)(self.features.encode(inputs))
+
+    @property
+    def clusters(self) -> Nearest | None:
+        last = self.network.layers[-1]
+        return last if isinstance(last, Nearest) else None
 
     def transform(self, inputs: Any) -> np.ndarray:
         """The last layer's output."""
@@ -67,7 +82,8 @@ class Model:
         x = T.TensorType(self.features.dtype, (False,) * (1 + len(self.features.shape)))("x")
         function = croton.function([x], expression(x), device=self.device)
         # One size for every call, so that nothing is compiled twice; smaller for large images.
-        size = 2 ** max(0, min(8, int(math.log2(2**22 / math.prod(self.features.shape)))))
+        widths = [math.prod(self.features.shape), *(each.workspace for each in self.network.layers)]
+        size = 2 ** max(0, min(8, int(math.log2(2**22 / max(widths)))))
 
         def apply(rows: np.ndarray) -> np.ndarray:
             blocks = [rows[start : start + size] for start in range(0, len(rows), size)]

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+import croton
 import croton.tensor as T
 from croton import SharedVariable, Variable
 from croton_models.autoencoder import Autoencoder
 from croton_models.files import Arrays
-from croton_models.layers import Layer, Noise, Rng, Shape
+from croton_models.layers import FLOAT, Layer, Noise, Rng, Shape
 from croton_models.outputs import Output
 
 
@@ -31,7 +34,10 @@ class Network:
         output = self.layers[-1]
         assert isinstance(output, Output), "only an output layer has a loss"
         cost = output.cost(self(x, noise, depth=-1), y)
-        return cost + l2 * sum(T.sum(w**2) for w in self.params if w.ndim > 1) if l2 else cost
+        if not l2:
+            return cost
+        weight = croton.shared(np.array(l2, FLOAT), "l2")  # As a constant, each would be compiled.
+        return cost + weight * sum(T.sum(w**2) for w in self.params if w.ndim > 1)
 
     @property
     def params(self) -> list[SharedVariable]:

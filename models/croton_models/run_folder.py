@@ -9,6 +9,7 @@ from croton_models.errors import Diverged, InputError
 RUNS = Path("runs")
 MODEL_FILE = "model.safetensors"
 PICTURES = ("curves", "filters", "feature_maps", "confusion", "reconstructions", "predictions")
+PICTURES_OF_KMEANS = ("dictionary", "clusters", "dendrogram", "centroids")
 
 
 class RunFolder:
@@ -18,7 +19,10 @@ class RunFolder:
         self.checkpoint = path / "checkpoint.safetensors"
         self.model = path / MODEL_FILE
         self.metrics = path / "metrics.json"
-        self.pictures = {name: path / f"{name}.png" for name in PICTURES}
+        self.pictures = {name: path / f"{name}.png" for name in PICTURES + PICTURES_OF_KMEANS}
+        self.clusters = path / "clusters.csv"
+        self.summary = path / "summary.csv"
+        self.description = path / "description.txt"
 
     @classmethod
     def default(cls, model: str, latest: bool) -> "RunFolder":
@@ -30,6 +34,7 @@ class RunFolder:
 
     def results(self) -> list[Path]:
         files = [self.checkpoint, self.metrics, self.model, *self.pictures.values()]
+        files += [self.clusters, self.summary, self.description]
         return [path for path in files if path.exists()]
 
     def clear(self) -> None:

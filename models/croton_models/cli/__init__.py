@@ -12,11 +12,12 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from croton_models.cli import bench, compare, emit, predict, run, train
+from croton_models.cli import bench, cluster, compare, emit, predict, run, train
 from croton_models.errors import BenchmarkFailed, Diverged, InputError
 
 COMMANDS = {
     "train": train,
+    "cluster": cluster,
     "predict": predict,
     "compare": compare,
     "bench": bench,

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from croton_models.cli.arguments import add_device, add_output_file, check_output_file
 from croton_models.errors import InputError
-from croton_models.spreadsheet import write_csv
+from croton_models.spreadsheet import as_csv
 
 if TYPE_CHECKING:
     from croton_models.data import Examples
@@ -21,12 +20,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN", help="a run's folder, or its model file")
     parser.add_argument("data", metavar="DATA", help="as for training, or one image")
     parser.add_argument("--split", choices=["train", "valid", "test"], help="default: all of DATA")
+    parser.add_argument("--memberships", action="store_true", help="add shares in each cluster")
     add_output_file(parser, "default: standard output")
     add_device(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from croton_models.data import read
+    from croton_models.data.examples import item_names
     from croton_models.files import write_atomically
     from croton_models.model import load_model
 
@@ -39,17 +40,11 @@ def run(arguments: argparse.Namespace) -> None:
 
     rows: list[list] = []
     for split in [arguments.split] if arguments.split else splits:
-        examples = splits[split]
-        header, predictions = predicted(model, examples)
-        if examples.names is not None:
-            names = examples.names.tolist()
-        else:
-            names = [f"{split}/{row}" if len(splits) > 1 else row for row in range(len(examples))]
+        header, predictions = predicted(model, splits[split], arguments.memberships)
+        names = item_names(splits, split)
         rows += [[name, *row] for name, row in zip(names, predictions, strict=True)]
 
-    text = io.StringIO()
-    write_csv(text, [["item", *header], *rows])
-    content = text.getvalue().encode(errors="backslashreplace")  # A file's name may be any bytes.
+    content = as_csv([["item", *header], *rows])
     if arguments.out:
         write_atomically(arguments.out, content)
     else:
@@ -57,11 +52,18 @@ def run(arguments: argparse.Namespace) -> None:
         sys.stdout.flush()
 
 
-def predicted(model: Model, examples: Examples) -> tuple[list[str], list[list]]:
+def predicted(model: Model, examples: Examples, memberships: bool) -> tuple[list[str], list[list]]:
     """The names of the columns, and each example's cells."""
     from croton_models.data.targets import Classes
 
     outputs = model.transform(examples.inputs)
+    if memberships:
+        shares = model.memberships(examples.inputs)
+        header = ["cluster", *(f"membership_{n}" for n in range(shares.shape[1]))]
+        pairs = zip(outputs.tolist(), rounded(shares.tolist()), strict=True)
+        return header, [[cluster, *row] for cluster, row in pairs]
+    if model.clusters:
+        return ["cluster"], outputs[:, None].tolist()
     numbers = range(1, outputs.shape[1] + 1)
     if model.target is None:
         return [f"code_{n}" for n in numbers], rounded(outputs.tolist())

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from croton_models.cli import train_options
 from croton_models.cli.arguments import add_device
+from croton_models.cli.train_options import TRAINABLE
 from croton_models.errors import InputError
 from croton_models.recipes import MODELS
 from croton_models.run_folder import RunFolder
@@ -13,9 +14,9 @@ NOT_SAVED = {"command", "out", "resume", "overwrite", "no_pictures", "device"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    models = "; ".join(f"{name}: {meaning}" for name, meaning in MODELS.items())
+    models = "; ".join(f"{name}: {meaning}" for name, meaning in TRAINABLE.items())
     parser.usage = "%(prog)s MODEL [--data DATA] [--out DIR] [options]"
-    parser.add_argument("model", choices=list(MODELS), metavar="MODEL", help=models)
+    parser.add_argument("model", choices=list(TRAINABLE), metavar="MODEL", help=models)
     parser.add_argument("--out", type=Path, metavar="DIR", help="default: a new folder in runs/")
     earlier = parser.add_mutually_exclusive_group()
     earlier.add_argument("--resume", action="store_true", help="continue the run in DIR")
@@ -24,10 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_device(parser)
     train_options.add_data_options(parser)
     train_options.add_training_options(parser)
+    train_options.add_feature_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from croton_models.cli import train_job
+    from croton_models.cli.feature_job import FeatureJob
+    from croton_models.cli.train_job import Job
     from croton_models.files import read_json, write_json
 
     options = {name: value for name, value in vars(arguments).items() if name not in NOT_SAVED}
@@ -50,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
                 f"{folder.path} holds an earlier run; pass --resume, --overwrite or another --out"
             )
 
-        job = train_job.Job(folder, options, arguments.device)
+        job = (Job if arguments.model in MODELS else FeatureJob)(folder, options, arguments.device)
         # An earlier run is touched only now that the new one is known to start.
         if arguments.overwrite:
             folder.clear()

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from croton_models.checkpoints import Checkpoints
-from croton_models.cli.train_options import Options
+from croton_models.cli.train_options import Options, column_options
 from croton_models.data import Dataset, prepare, read
 from croton_models.data.features import is_table
 from croton_models.data.targets import Classes
@@ -31,8 +31,11 @@ class Job:
             for name, value in options.items()
             if name not in DATA_OPTIONS
         }
+        self.start(data, settings, device)
+
+    def start(self, data: Dataset, settings: Options, device: str | None) -> None:
         self.training = Training(choose_recipe(data=data, **settings), data, device=device)
-        self.checkpoints = Checkpoints(folder, self.training)
+        self.checkpoints = Checkpoints(self.folder, self.training)
 
     def run(self, pictures: bool) -> None:
         print(self.describe(), flush=True)
@@ -56,13 +59,19 @@ class Job:
         self.checkpoints.save()
         metrics = self.report(diverged=False)
         if pictures:
-            from croton_models.pictures.run import draw_run
-
-            draw_run(self.training.model, self.training.data, metrics, self.folder)
+            self.draw(metrics)
         print(f"saved in {self.folder.path}")
 
+    def draw(self, metrics: dict) -> None:
+        from croton_models.pictures.run import draw_run
+
+        draw_run(self.training.model, self.training.data, metrics, self.folder)
+
+    def measure(self) -> dict:
+        return measure(self.training)
+
     def report(self, diverged: bool) -> dict:
-        metrics = {"data": Path(self.source).name, "diverged": diverged, **measure(self.training)}
+        metrics = {"data": Path(self.source).name, "diverged": diverged, **self.measure()}
         write_json(self.folder.metrics, metrics)
         valid, test = (
             format_error(metrics[name], metrics["metric"])
@@ -115,7 +124,6 @@ def load_data(source: str, options: Options) -> Dataset:
         # Only its training split: pre-training must not see the rows that it is tested on.
         extra = read(options["unlabelled"], image_shape=shape)
         unlabelled = extra.get("train", next(iter(extra.values()))).inputs
-    orders = (text.partition("=") for text in options.get("ordinal", []))
     return prepare(
         splits,
         supervised=options["model"] != "da",
@@ -123,7 +131,5 @@ def load_data(source: str, options: Options) -> Dataset:
         labels=options.get("labels"),
         unlabelled=unlabelled,
         seed=options.get("seed", 0),
-        ordinal={name: order.split(",") if order else [] for name, _, order in orders},
-        categorical=options.get("categorical", []),
-        ignore=options.get("ignore", []),
+        **column_options(options),
     )

@@ -1,6 +1,7 @@
 """The options of `croton train`: what they are, which models take them, and their saved copy."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +15,22 @@ from croton_models.cli.arguments import (
     weight,
     whole,
 )
+from croton_models.dictionaries import settings as features
 from croton_models.errors import InputError
 from croton_models.recipes import MODELS, USUAL_RATES
 
 Options = dict[str, Any]  # Only those that were given, as JSON.
 
-SUPERVISED = MODELS.keys() - {"da"}
+TRAINABLE = MODELS | {features.MODEL: "a dictionary of patches, under a linear classifier"}
+SUPERVISED = TRAINABLE.keys() - {"da"}
 HIDDEN = MODELS.keys() - {"logreg"}
 TAKEN_BY = {
     **dict.fromkeys(["task", "loss", "labels", "l2"], SUPERVISED),
     **dict.fromkeys(["units", "activation"], HIDDEN),
     **dict.fromkeys(["layers", "dropout"], HIDDEN & SUPERVISED),
-    **dict.fromkeys(["corruption", "sparsity", "unlabelled"], frozenset({"da", "sda"})),
+    **dict.fromkeys(["corruption", "sparsity"], frozenset({"da", "sda"})),
+    **dict.fromkeys(vars(features.FeatureSettings()), frozenset({features.MODEL})),
+    "unlabelled": {"da", "sda", features.MODEL},
     **dict.fromkeys(["pretrain_epochs", "pretrain_rate"], frozenset({"sda"})),
     "filters": {"lenet", "cnn", "alexnet"},
 }
@@ -41,6 +46,10 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--size", type=image_size, metavar="WxH", help="resize image files to this")
     add("--target", metavar="COLUMN", help="the column of a CSV to predict")
+    add_column_options(add)
+
+
+def add_column_options(add: Callable[..., object]) -> None:
     add("--ignore", action="append", metavar="COLUMN", help="leave this column out")
     add("--categorical", action="append", metavar="COLUMN", help="make this column one-hot")
     add(
@@ -82,6 +91,30 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     add("--pretrain-rate", type=positive, metavar="X", help="the learning rate of pre-training")
 
 
+def add_feature_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(features.MODEL, argument_default=argparse.SUPPRESS).add_argument
+    add("--method", choices=features.METHODS, help="of learning the dictionary (default: kmeans)")
+    add("--centroids", type=count, metavar="K", help="the dictionary's size (default: 400)")
+    add("--iterations", type=count, metavar="N", help="of learning it")
+    add("--patch", type=count, metavar="SIDE", help="in pixels (default: 6)")
+    add("--patches", type=count, metavar="N", help="to learn from (default: 400000)")
+    add("--no-whitening", action="store_true", help="only centre the patches")
+    add("--penalty", type=positive, metavar="X", help="on L1, for --method sparse (default: 1)")
+    add("--stride", type=count, metavar="N", help="between encoded patches (default: 1)")
+    add("--code", choices=features.CODES, help="default: triangle for kmeans, else threshold")
+    add("--alpha", type=weight, metavar="X", help="of the threshold or lasso code (default: 0.25)")
+
+
+def column_options(options: Options) -> Options:
+    """As `fit_features` takes them."""
+    orders = (text.partition("=") for text in options.get("ordinal") or [])
+    return {
+        "ordinal": {name: order.split(",") if order else [] for name, _, order in orders},
+        "categorical": options.get("categorical") or [],
+        "ignore": options.get("ignore") or [],
+    }
+
+
 def source(text: str) -> str:
     """A path is made absolute, so that a run can be resumed from anywhere."""
     return str(Path(text).absolute()) if Path(text).exists() else text
@@ -89,8 +122,8 @@ def source(text: str) -> str:
 
 def check_applicable(options: Options) -> None:
     for name in options:
-        if options["model"] not in TAKEN_BY.get(name, MODELS):
-            models = ", ".join(model for model in MODELS if model in TAKEN_BY[name])
+        if options["model"] not in TAKEN_BY.get(name, TRAINABLE):
+            models = ", ".join(model for model in TRAINABLE if model in TAKEN_BY[name])
             raise InputError(f"{flag(name)} is for {models}, not for {options['model']}")
     if "loss" in options and options.get("task") == "classify":
         raise InputError("--loss is for numeric targets, and cannot go with --task classify")

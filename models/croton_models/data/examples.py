@@ -43,3 +43,11 @@ class Examples:
 
 # Some of "train", "valid" and "test". Data that comes undivided is all "train".
 Splits = dict[str, Examples]
+
+
+def item_names(splits: Splits, split: str) -> list:
+    """What results call the rows of one split."""
+    examples = splits[split]
+    if examples.names is not None:
+        return examples.names.tolist()
+    return [f"{split}/{row}" if len(splits) > 1 else row for row in range(len(examples))]

@@ -30,8 +30,8 @@ def stretched(images: np.ndarray, axis: tuple[int, ...] | None = (1, 2, 3)) -> n
     return (images - low) / np.maximum(images.max(axis, keepdims=True) - low, 1e-12)
 
 
-def filters(weights: np.ndarray, title: str) -> Figure:
-    shown = weights[:MOST_TILES]
+def filters(weights: np.ndarray, title: str, most: int = MOST_TILES) -> Figure:
+    shown = weights[:most]
     if len(shown) < len(weights):
         title += f": {len(shown)} of {len(weights)}"
     return _stacked({title: mosaic(stretched(shown), math.ceil(math.sqrt(2 * len(shown))))})

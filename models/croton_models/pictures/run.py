@@ -10,6 +10,7 @@ from croton.tensor.shared_randomstreams import RandomStreams
 from croton_models.autoencoder import Autoencoder
 from croton_models.data import Dataset, Examples
 from croton_models.data.targets import Classes
+from croton_models.dictionaries.layers import PatchCodes
 from croton_models.layers import Conv
 from croton_models.model import Model
 from croton_models.pictures import charts, mosaics
@@ -17,6 +18,7 @@ from croton_models.pictures.canvas import save
 from croton_models.run_folder import RunFolder
 
 SHOWN = 12
+MOST_ATOMS = 450
 FEW_ROWS = "FAST_COMPILE"  # Compiling would take longer than interpreting a dozen rows.
 
 
@@ -25,9 +27,21 @@ def draw_run(model: Model, data: Dataset, metrics: dict, folder: RunFolder) -> N
         save(figure, folder.pictures[name])
 
 
+def draw_features(
+    encoder: PatchCodes, linear: Model, encoded: Dataset, metrics: dict, folder: RunFolder
+) -> None:
+    tiles = encoder.dictionary.get_value().reshape(encoder.atoms, -1, encoder.size, encoder.size)
+    split, examples = _held_out(encoded)
+    for name, figure in [
+        ("dictionary", mosaics.filters(tiles, "the dictionary", MOST_ATOMS)),
+        ("curves", charts.curves(metrics)),
+        _outcome(linear, examples, split),
+    ]:
+        save(figure, folder.pictures[name])
+
+
 def figures(model: Model, data: Dataset, metrics: dict) -> Iterator[tuple[str, Figure]]:
-    split, examples = ("test", data.test) if data.test else ("validation", data.valid)
-    assert examples is not None
+    split, examples = _held_out(data)
     yield "curves", charts.curves(metrics)
     if model.target is not None:
         yield _outcome(model, examples, split)
@@ -56,6 +70,12 @@ def figures(model: Model, data: Dataset, metrics: dict) -> Iterator[tuple[str, F
         images = croton.function([], [clean, corrupted, rebuilt], mode=FEW_ROWS)()
         names = ["inputs", f"corrupted by {first.corruption:.0%}", "reconstructed"]
         yield "reconstructions", mosaics.reconstructions(dict(zip(names, images, strict=True)))
+
+
+def _held_out(data: Dataset) -> tuple[str, Examples]:
+    split, examples = ("test", data.test) if data.test else ("validation", data.valid)
+    assert examples is not None
+    return split, examples
 
 
 def _outcome(model: Model, examples: Examples, split: str) -> tuple[str, Figure]:

@@ -1,0 +1,57 @@
+"""One run of `croton train kmeans-features`: a dictionary, then the usual training of one layer."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, fields
+
+from croton_models.checkpoints import Checkpoints
+from croton_models.cli.train_job import Job
+from croton_models.cli.train_options import Options
+from croton_models.data import Dataset
+from croton_models.dictionaries.pipeline import FeaturePipeline, linear_training
+from croton_models.dictionaries.settings import FeatureSettings
+from croton_models.errors import InputError
+
+
+class FeatureJob(Job):
+    def start(self, data: Dataset, settings: Options, device: str | None) -> None:
+        del settings["model"]
+        given = settings.keys() & {field.name for field in fields(FeatureSettings)}
+        features = FeatureSettings(**{name: settings.pop(name) for name in given})
+        if "alpha" in given and features.chosen_code == "triangle":
+            raise InputError("--alpha is for --code threshold and --code lasso")
+        if "penalty" in given and features.method != "sparse":
+            raise InputError("--penalty is for --method sparse")
+        self.pipeline = FeaturePipeline(data, features, settings.get("loss", "squared"), device)
+        self.seconds: dict[str, float] = {}
+
+        atoms, side = self.pipeline.encoder.atoms, features.patch
+        plan = f"{atoms:,} atoms by {features.method} from {features.patches:,} patches"
+        with self.timed("dictionary", f"learning {plan} of {side}x{side}"):
+            self.pipeline.learn(settings.get("seed", 0))
+        with self.timed("encoding", f"encoding every patch with the {features.chosen_code} code"):
+            encoded = self.pipeline.encode(show_progress=sys.stderr.isatty())
+
+        self.training = linear_training(encoded, device, **settings)
+        self.checkpoints = Checkpoints(self.folder, self.training, self.pipeline.save)
+
+    @contextmanager
+    def timed(self, name: str, announcement: str) -> Iterator[None]:
+        print(announcement, flush=True)
+        start = time.perf_counter()
+        yield
+        self.seconds[name] = time.perf_counter() - start
+
+    def measure(self) -> dict:
+        metrics = super().measure()
+        stages = self.seconds | {"classifier": metrics["seconds"]}
+        features = asdict(self.pipeline.settings)
+        return metrics | dict(seconds=sum(stages.values()), stages=stages, features=features)
+
+    def draw(self, metrics: dict) -> None:
+        from croton_models.pictures.run import draw_features
+
+        training = self.training
+        draw_features(self.pipeline.encoder, training.model, training.data, metrics, self.folder)

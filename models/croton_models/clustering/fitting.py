@@ -1,0 +1,100 @@
+"""From data to its clusters, and a model that places new rows in them."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from croton_models.clustering import hierarchy
+from croton_models.clustering.distances import all_nearest
+from croton_models.clustering.kmeans import kmeans
+from croton_models.clustering.layer import Nearest
+from croton_models.clustering.seeding import spread_rows
+from croton_models.data import cells
+from croton_models.data.columns import Columns, NumberColumn
+from croton_models.data.features import Features, Numbers, Pixels
+from croton_models.errors import InputError
+from croton_models.layers import FLOAT, Rng
+from croton_models.memory import require_memory
+from croton_models.model import Model
+from croton_models.network import Network
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Numbered from 0, the largest first."""
+
+    labels: np.ndarray
+    centroids: np.ndarray
+    tree: np.ndarray | None = None
+
+    def model(self, features: Features, device: str | None = None) -> Model:
+        layer = Nearest(len(self.centroids))
+        network = Network(features.shape, [layer])
+        layer.centroids.set_value(self.centroids)
+        return Model(network, features, None, device)
+
+
+def keep_units(features: Features) -> None:
+    """Leave numbers centred, but not divided by their deviations."""
+    if isinstance(features, Numbers):
+        features.deviation = (1.0,) * len(features.deviation)
+    for column in _number_columns(features):
+        column.deviation = 1.0
+
+
+def as_points(inputs: Any, features: Features) -> np.ndarray:
+    for column in _number_columns(features):
+        found = cells.find_column(inputs, column.name)
+        if (missing := np.isnan(column.values(found))).any():
+            message = "%s is missing, and counts as the column's mean (%d such cells)"
+            log.warning(message, cells.where(found, missing), missing.sum())
+    encoded = features.encode(inputs)
+    if isinstance(features, Pixels):
+        require_memory(4 * encoded.size, "the images as float32", "use fewer or smaller ones")
+    return encoded.reshape(len(encoded), -1).astype(FLOAT, copy=False)
+
+
+def by_kmeans(points: np.ndarray, k: int, starts: int, seed: int, device: str | None) -> Clusters:
+    _require_distinct(points, k)
+    rng = Rng(seed)
+    found = kmeans(
+        points, (spread_rows(points, k, rng, device) for _ in range(starts)), device=device
+    )
+    centroids = found.centroids[_largest_first(found.labels, k)]
+    return Clusters(all_nearest([points], centroids, device=device), centroids)
+
+
+def by_hierarchy(points: np.ndarray, k: int | None, height: float, linkage: str) -> Clusters:
+    """Cut into `k` clusters, or without `k` at `height`."""
+    _require_distinct(points, k or 1)
+    tree = hierarchy.grow_tree(points, linkage)
+    k = k or hierarchy.clusters_at(tree, height)
+    branches = hierarchy.cut(tree, k)
+    labels = _largest_first(branches, k).argsort()[branches]
+    means = [points[labels == label].mean(axis=0, dtype=np.float64) for label in range(k)]
+    return Clusters(labels, np.array(means, FLOAT), tree)
+
+
+def _largest_first(labels: np.ndarray, k: int) -> np.ndarray:
+    return np.argsort(-np.bincount(labels, minlength=k), kind="stable")
+
+
+def _require_distinct(points: np.ndarray, k: int) -> None:
+    distinct = set()
+    for point in points:
+        distinct.add((point + 0).tobytes())  # Adding zero turns -0.0 into 0.0.
+        if len(distinct) >= k:
+            return
+    raise InputError(
+        f"cannot make {k:,} clusters of {len(distinct):,} distinct "
+        f"row{'s' * (len(distinct) > 1)}; pass a smaller -k"
+    )
+
+
+def _number_columns(features: Features) -> list[NumberColumn]:
+    columns = features.columns if isinstance(features, Columns) else ()
+    return [column for column in columns if isinstance(column, NumberColumn)]
