@@ -2,5 +2,4 @@
 .PHONY: test-gpu
 test-gpu:
 	CROTON_TEST_DEVICE=cuda python -m pytest -q -n 4 tests/cuda
-	python benchmarks/gpu.py
-	python benchmarks/gpu.py --tf32
+	CROTON_TF32=0 croton bench steps kmeans-assign gemm:m=4096,k=4096,n=4096 --device cuda --peers torch

@@ -11,9 +11,10 @@ import numpy as np
 from ...codegen import elementary
 from ...codegen.operations import OPERATIONS as PORTABLE
 from ...codegen.operations import through_library
-from ...codegen.reducers import LONGEST_NARROW_SUM, Locator, Reducer, State
+from ...codegen.reducers import LONGEST_NARROW_SUM, Locator, Ranker, Reducer, State
 from ...codegen.values import Code, Value
-from ...ir import Reduce
+from ...ir import Kernel, Reduce, RunnerUp
+from ...ir.expr import walk
 
 
 def flushed(x: Value) -> Value:
@@ -55,9 +56,13 @@ class Fused(Reducer):
         return state
 
 
-def reducer_for(code: Code, reduction: Reduce, rounds: int, located: bool) -> Reducer:
+def reducer_for(code: Code, kernel: Kernel, reduction: Reduce, rounds: int) -> Reducer:
     """`rounds` is how many terms one thread takes."""
-    kind = Locator if located else Fused if reduction.op == "dot" else Reducer
-    if reduction.op == "sum" and reduction.dtype == "float32" and rounds > LONGEST_NARROW_SUM:
+    kind = Reducer
+    if reduction in kernel.located:
+        kind = Ranker if RunnerUp(reduction) in walk(*kernel.roots) else Locator
+    elif reduction.op == "dot":
+        kind = Fused
+    elif reduction.op == "sum" and reduction.dtype == "float32" and rounds > LONGEST_NARROW_SUM:
         kind = Compensated
     return kind(code, reduction, rounds=1)  # told of no more, none of them widens its sum

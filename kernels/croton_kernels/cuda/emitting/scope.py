@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...codegen.reducers import Reducer, State
+from ...codegen.reducers import Locator, Reducer, State
 from ...codegen.values import Value
 from ...ir import (
     INDEX,
@@ -22,6 +22,7 @@ from ...ir import (
     Load,
     Position,
     Reduce,
+    RunnerUp,
 )
 from ...ir.algebra import terms_of
 from ...ir.expr import volume, walk
@@ -79,7 +80,7 @@ class Scope:
                 return OPERATIONS[op](*map(self.value, args))
             case Load(buffer):
                 return self.scalars.get(buffer) or self.place(expr).read()[0]
-            case Position(extreme):
+            case Position(extreme) | RunnerUp(extreme):
                 self.value(extreme)
             case Reduce() if expr in self.products:
                 return self.products[expr](self)
@@ -112,11 +113,8 @@ class Scope:
         for store, (place, value) in zip(self.kernel.stores, found, strict=True):
             place.write(OPERATIONS["add"](*place.read(), value) if store.accumulate else value)
 
-    def is_located(self, reduction: Reduce) -> bool:
-        return reduction.op in ("max", "min") and Position(reduction) in walk(*self.kernel.roots)
-
     def reducer(self, reduction: Reduce, rounds: int) -> Reducer:
-        return reducer_for(self.block.code, reduction, rounds, self.is_located(reduction))
+        return reducer_for(self.block.code, self.kernel, reduction, rounds)
 
     def reduce(self, reduction: Reduce) -> None:
         outside = self.at.keys() - set(reduction.over)
@@ -128,7 +126,8 @@ class Scope:
         self.define(reduction, reducer.finish(state))
 
     def define(self, reduction: Reduce, state: State) -> None:
-        for expr, value in zip((reduction, Position(reduction)), state, strict=False):
+        results = reduction, Position(reduction), RunnerUp(reduction)
+        for expr, value in zip(results, state, strict=False):
             self.known[self.key(expr)] = value
 
     def term_range(self, reduction: Reduce) -> tuple[Value, Value]:
@@ -158,7 +157,7 @@ class Scope:
         reduction = reducer.reduction
         if isinstance(reducer, Fused):
             return tuple(map(self.value, reduction.body.children))
-        place = [number.cast(Position(reduction).dtype)] if self.is_located(reduction) else []
+        place = [number.cast(Position(reduction).dtype)] if isinstance(reducer, Locator) else []
         return self.value(reduction.body), *place
 
 

@@ -42,14 +42,18 @@ class Team:
             distance *= 2
         if distance == reach:
             return state
-        thread, board = self.block.thread, self.block.shared("uint64")
-        (board + thread * len(state)).write(*map(as_word, state))
+        thread, shared = self.block.thread, self.block.shared("uint64")
+        boards = [(shared + n * THREADS, value.dtype) for n, value in enumerate(state)]
+        for (board, _), value in zip(boards, state, strict=True):
+            (board + thread).write(as_word(value))
         self.block.barrier()
-        first = board + (thread / reach * reach + thread % distance) * len(state)
-        posted = [(first + n * len(state)).read(len(state)) for n in range(0, reach, distance)]
+        first = thread / reach * reach + thread % distance
+        posted = [
+            tuple(from_word((board + first + n).read()[0], dtype) for board, dtype in boards)
+            for n in range(0, reach, distance)
+        ]
         self.block.barrier()
-        dtypes = [value.dtype for value in state]
-        return pairwise(reducer.merge, [tuple(map(from_word, words, dtypes)) for words in posted])
+        return pairwise(reducer.merge, posted)
 
     def reduce(self, scope: Scope, reduction: Reduce, live: Value) -> None:
         reducer = scope.reducer(reduction, ceil_div(terms_in(reduction), self.size))
@@ -77,7 +81,7 @@ def emit_spread(scope: Scope, spread: Spread, number: Value) -> None:
         place = n * teams + team.number
         point = number * spread.span + place
         live = (place < spread.span) & (point < volume(spread.axes))
-        here = scope.bind(spread.axes, point)
+        here = scope.bind(spread.axes, live.select(point, number * spread.span))
         if spread.colliding:
             with block.only_if(live):
                 repeat(block, volume(spread.colliding), lambda n: store_own(here, n))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ...ir import Axis, Buffer, Expr, Kernel, Position, Reduce, Store
+from ...ir import Axis, Buffer, Expr, Kernel, Position, Reduce, RunnerUp, Store
 from ...ir.algebra import load
 from ...ir.expr import volume, walk
 from ...ir.layout import ceil_div, round_up
@@ -44,9 +44,10 @@ def hoist(kernel: Kernel, value: Expr, axes: Sequence[Axis] = ()) -> tuple[Kerne
     """A kernel that stores `value`, laid out along `axes` first, and one that does the rest."""
     others = sorted(value.axes, key=lambda axis: axis.serial)
     axes = tuple(a for a in dict.fromkeys([*axes, *kernel.axes, *others]) if a in value.axes)
-    places = [e for e in walk(*kernel.roots) if isinstance(e, Position) and e.extreme is value]
+    ranks = (e for e in walk(*kernel.roots) if isinstance(e, Position | RunnerUp))
+    values = [value, *(rank for rank in ranks if rank.extreme is value)]
     shape = tuple(axis.size for axis in axes)
-    stores = tuple(Store(Buffer(shape, e.dtype), axes, e) for e in (value, *places))
+    stores = tuple(Store(Buffer(shape, e.dtype), axes, e) for e in values)
     rest = kernel.substitute({store.value: load(store.buffer, axes) for store in stores})
     return Kernel(axes, stores, origins=kernel.origins), rest
 
@@ -105,6 +106,8 @@ def spread_tasks(kernel: Kernel, chip: Chip) -> Iterator[Task]:
 
 
 def product_tasks(kernel: Kernel, product: Product, chip: Chip) -> Iterator[Task]:
+    if any(isinstance(expr, RunnerUp) for expr in walk(*kernel.roots)):
+        chip = replace(chip, tf32=False)  # its lead is compared with the rounding of float32
     whole = Task(kernel, tile(product, chip))
     options: list[tuple[float, Task, Kernel | None]] = [(cost(whole, chip), whole, None)]
     dot, parts = product.dots[0], 2

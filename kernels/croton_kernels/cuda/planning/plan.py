@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ...ir import Buffer, Expr, Kernel, Layout, Load, Routine
-from ...ir.algebra import load, transform
+from ...ir import Buffer, Layout, Routine
 from ...ir.text import Listing
 from ..chip import Chip
 from .cut import tasks_for
@@ -67,7 +65,8 @@ def plan(routine: Routine, inputs: int, chip: Chip) -> Plan:
     """The first `inputs` arguments come from the host at each call; the rest stay on the device."""
     routine = replace(
         routine,
-        kernels=[renamed(kernel, routine.updates) for kernel in routine.kernels],
+        # Updates are in place, which the order of launches respects only if it sees one buffer.
+        kernels=[kernel.renamed(routine.updates) for kernel in routine.kernels],
         arguments={buffer: Layout.dense(buffer.shape) for buffer in routine.arguments},
     )
     prelude, kernels = take_prelude(routine)
@@ -77,21 +76,6 @@ def plan(routine: Routine, inputs: int, chip: Chip) -> Plan:
     launches = pack(tasks, chip)
     scalars = [b for b in list(routine.arguments)[:inputs] if not b.shape][:MOST_SCALARS]
     return Plan(prelude, entries(launches, prelude.results + scalars), statuses)
-
-
-def renamed(kernel: Kernel, names: Mapping[Buffer, Buffer]) -> Kernel:
-    """An update is in place, which the order of launches can respect only if it sees one buffer."""
-    if not any(buffer in names for buffer in kernel.buffers):
-        return kernel
-
-    def rename(expr: Expr) -> Expr:
-        if isinstance(expr, Load) and expr.buffer in names:
-            return load(names[expr.buffer], expr.index, expr.guard)
-        return expr
-
-    kernel = kernel.map(lambda root: transform([root], rename)[0])
-    stores = tuple(replace(s, buffer=names.get(s.buffer, s.buffer)) for s in kernel.stores)
-    return replace(kernel, stores=stores)
 
 
 def entries(launches: list[Launch], scalars: list[Buffer]) -> list[Entry]:

@@ -13,7 +13,7 @@ from .strides import in_memory_order, stride_in
 
 SECTOR = 8  # float32 elements that memory delivers together
 MOST_PASSES = 4
-WIDEST_STATE = 16  # bytes of a partial result: a value and its position
+WIDEST_STATE = 24  # bytes of a partial result: a value, its position and the runner-up
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,10 @@ def spread(kernel: Kernel, chip: Chip, span: int | None = None) -> Spread:
         shareable = len(kernel.stores) == 1 and not kernel.reductions
         useful, adjacent = (min(WARP, volume(colliding)) if shareable else 1), False
     elif longest:
-        useful, adjacent = terms_in(longest), stride_in(longest.body, longest.over[-1]) == 1
+        # If the data decides which points have terms, those few should each get a whole warp.
+        is_uneven = bool(longest.share and not isinstance(longest.share.part, Axis))
+        useful = terms_in(longest)
+        adjacent = is_uneven or stride_in(longest.body, longest.over[-1]) == 1
     else:
         useful, adjacent = 1, False
     most = min(THREADS, power_at_least(useful))
