@@ -27,8 +27,8 @@ def require_memory(size: int, buffers: Iterable[Buffer]) -> None:
     if size > installed:
         largest = max(buffers, key=lambda buffer: buffer.nbytes)
         raise MemoryError(
-            f"this call needs {size / 2**30:,.1f} GiB, but the machine has {installed / 2**30:,.1f};"
-            f" its largest array is {largest.dtype}{list(largest.shape)}"
+            f"this call needs {size / 2**30:,.1f} GiB of the {installed / 2**30:,.1f} installed; "
+            f"its largest array is {largest.dtype}{list(largest.shape)}"
         )
 
 

@@ -27,6 +27,12 @@ def test_a_network_large_enough_for_threads_splits_and_layout_copies(target, flo
         agrees(arguments, [cost, *T.grad(cost, [x, filters, w])])
 
 
+def test_a_product_of_a_temporary_too_large_for_the_caches(floats, agrees, monkeypatch):
+    monkeypatch.setattr("croton_kernels.cpu.stream.BEYOND_CACHE", 0)
+    x, w = T.matrix("x"), T.matrix("w")
+    agrees({x: floats(7, 256), w: floats(256, 256)}, [T.tanh(x) @ w], atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("target", "instruction"), [("avx512", r"vfmadd\w+\s.*%zmm"), ("neon", r"fmla\s+v\d+\.4s")]
 )

@@ -19,7 +19,8 @@ class Draft:
         self.values = [{} for _ in range(CALLS)]
         self.room = rng.choice([300, 3000, 3000, 20_000, 150_000])  # elements in one tensor
         self.float = rng.choice(["float32", "float32", "float64"])
-        self.special, self.ragged, self.mixed = map(self.chance, (0.25, 0.2, 0.35))
+        self.special, self.mixed = self.chance(0.25), self.chance(0.35)
+        self.ragged = rng.choice([0, 0, 0, 0, 1, 2])  # how many more lengths may vary between calls
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -34,8 +35,15 @@ class Draft:
         """The length of a new axis in each call."""
         options = [n for n in TILE_EDGES + LONG_LENGTHS if n <= max(1, most)]
         options = options[-6:] if self.chance(0.4) else options
-        first, last = (0 if self.chance(0.01) else self.rng.choice(options) for _ in range(2))
-        return (first,) * (CALLS - 1) + (last if self.ragged and self.chance(0.5) else first,)
+        return self.in_each_call(lambda: 0 if self.chance(0.01) else self.rng.choice(options))
+
+    def in_each_call(self, draw):
+        """The first two calls agree, so that the second meets what the first has left behind."""
+        first = draw()
+        if self.ragged and self.chance(0.5):
+            self.ragged -= 1
+            return (first, first, *(draw() for _ in range(CALLS - 2)))
+        return fixed(first)
 
     def lengths(self, ndim, room=None):
         axes = []
@@ -49,7 +57,10 @@ class Draft:
         shapes = tuple(tuple(axis[call] for axis in axes) for call in range(CALLS))
         if max(map(prod, shapes)) > 4 * self.room:
             raise ValueError("too large")
-        kinds = ["input"] * 4 + ["shared"] * 3 + ["constant"] * (len(set(shapes)) == 1)
+        # The lengths of inputs are the ones that a routine can leave open.
+        kinds = ["input"] * 4 + (
+            ["shared"] * 3 + ["constant"] if len(set(shapes)) == 1 else ["shared"]
+        )
         leaf = Leaf(kind or self.rng.choice(kinds), self.rng.randrange(1000), self.special, ranges)
         line = Line(f"v{len(self.lines)}", dtype or self.dtype(), shapes, leaf)
         variable = line.build(self.variables)

@@ -6,29 +6,39 @@ from croton import ops
 from croton.graph import Constant, toposort
 from croton.graph.perform import perform
 from croton.ops.elementwise import RULES, Domain
+from croton.scan_module.op import Scan
 
 NOISE = 64  # ulps
 
 
-def evaluate(roots, values, adjust=lambda op, array: array):
+def evaluate(roots, values, adjust=lambda op, operands, result: result):
     """`values` holds the leaves, and is given the value of every variable on the way."""
 
     def value(variable):
         return variable.data if isinstance(variable, Constant) else values[variable]
 
+    def inner(graph):
+        return lambda *arrays: evaluate(
+            graph.outputs, dict(zip(graph.inputs, arrays, strict=True)), adjust
+        )
+
     with np.errstate(all="ignore"):
         for node in toposort(roots, stop=values):
-            results = perform(node, [value(v) for v in node.inputs])
-            values.update(zip(node.outputs, (adjust(node.op, r) for r in results), strict=True))
+            operands = [value(v) for v in node.inputs]
+            bound = node.op.bind(inner) if isinstance(node.op, Scan) else None
+            results = [adjust(node.op, operands, r) for r in perform(node, operands, bound)]
+            values.update(zip(node.outputs, results, strict=True))
     return [value(root) for root in roots]
 
 
 def evaluate_with_noise(roots, leaves, rng):
     """Moves every number that rounding may have touched. Exact ones, and so their ties, stay."""
 
-    def disturb(op, array):
+    def disturb(op, operands, array):
         if array.dtype.kind != "f":
             return array
+        if isinstance(op, ops.Contract) and np.isnan(array).any() and rng.random() < 0.5:
+            array = np.where(meets_zero_times_infinity(op, *operands), 1, array)
         limits = np.finfo(array.dtype)
         fills_mantissa = np.frexp(array)[0] * 2.0 ** (limits.nmant - 7) % 1 != 0
         noise = rng.uniform(-NOISE, NOISE, array.shape) * limits.eps
@@ -38,7 +48,13 @@ def evaluate_with_noise(roots, leaves, rng):
         return np.where(flushed, rng.choice([0.0, -0.0], array.shape), moved).astype(array.dtype)
 
     with np.errstate(all="ignore"):
-        return evaluate(roots, {v: disturb(None, array) for v, array in leaves.items()}, disturb)
+        return evaluate(roots, {v: disturb(None, [], a) for v, a in leaves.items()}, disturb)
+
+
+def meets_zero_times_infinity(product, a, b):
+    """Where a product's NaN is not promised, because it may skip zeros such as pooling leaves."""
+    pairs = [(a == 0, ~np.isfinite(b)), (~np.isfinite(a), b == 0)]
+    return sum(product.evaluate(x.astype(a.dtype), y.astype(a.dtype)) for x, y in pairs) > 0
 
 
 def is_approximated(op):

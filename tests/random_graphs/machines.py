@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from random import Random
 from unittest.mock import patch
 
-from croton_kernels.cpu import target
+from croton.native import versions
+from croton_kernels.cpu import stream, target
 from croton_kernels.cpu.cost import Workload
 from croton_kernels.cpu.target import TARGETS, supported_targets
 
@@ -38,12 +39,18 @@ class Machine:
             stack.enter_context(patch.dict(os.environ, settings))
             targets = {self.target: runnable_target(self.target)}
             stack.enter_context(patch.object(target, "supported_targets", lambda: targets))
+            # Sizes are left open one routine sooner than usual, which takes fewer calls to test.
+            stack.enter_context(patch.object(versions, "EXACT_VERSIONS", 1))
             if self.whim:
-                stack.enter_context(patch.object(Workload, "issue", erratic(Random(self.whim))))
+                stack.enter_context(patch.multiple(Workload, **erratic(Random(self.whim))))
+                stack.enter_context(patch.object(stream, "BEYOND_CACHE", 0))
             yield
 
 
 def erratic(rng):
     """Estimates so high that small kernels get threads and splits, and so wild that any may win."""
     issue = Workload.issue
-    return lambda *args: (issue(*args) ** 0.5 + 100) * 10 ** rng.uniform(2, 5)
+    return dict(
+        issue=lambda *args: (issue(*args) ** 0.5 + 100) * 10 ** rng.uniform(2, 5),
+        traffic=lambda *args: 10 ** rng.uniform(4, 6),
+    )

@@ -147,6 +147,8 @@ def slices(d, x):
             return f"{at}.astype('int64') * {n}:({at}.astype('int64') + 1) * {n}"
         if d.chance(0.15):
             return str(d.one_of(0, -1, d.index([], fixed(max(1, length)))))
+        if d.chance(0.05):
+            return d.one_of(":{}", "{}:").format(d.index([], fixed(length + 2)))
         step = d.one_of("", "", "", -1, 2, 3, -2)
         ends = [d.one_of("", "", 1, 2, length // 3), d.one_of("", "", -1, -2, length + 2)]
         return "{}:{}:{}".format(*ends[:: -1 if step in (-1, -2) else 1], step)
@@ -206,8 +208,8 @@ def images(d):
     found = d.pick(lambda line: line.ndim == 4 and line.is_float and min(line.shapes[0][2:]) > 2)
     if found:
         return found
-    sides = [fixed(d.rng.randint(3, 7 if d.room < 1000 else 18)) for _ in range(2)]
-    x = d.leaf(d.lengths(2, d.room / sides[0][0] / sides[1][0]) + sides, d.float)
+    sides = [d.in_each_call(lambda: d.rng.randint(3, 7 if d.room < 1000 else 18)) for _ in range(2)]
+    x = d.leaf(d.lengths(2, d.room / max(sides[0]) / max(sides[1])) + sides, d.float)
     return d.let(f"{x} + {d.lines[-2]}.mean().astype('{x.dtype}')") if len(d.lines) > 1 else x
 
 
@@ -251,9 +253,42 @@ def beyond_kernels(d):
             f"T.sort({x}, {d.axis(x)})",
             f"{x}[({x} > 0).nonzero()].sum()",
             f"ifelse({d.leaf([], 'bool', 'input')}, {x}, {x}[::-1] * {x})",
-            f"scan(lambda row, last: T.maximum(row, last) + row, {x}[:5], {x}[0])",
+            f"scan(lambda row: (row, croton.scan_module.until(row.sum() > 0)), {x}[:9]).sum()",
         )
     )
+
+
+@move(4)
+def loop(d):
+    x = d.tensor((2, 3), floats=True)
+    x = x if max(x.lengths(0)) < 14 else d.let(f"{x}[:{d.one_of(1, 2, 5)}]")
+    start, width = d.leaf(axes_of(x)[1:], x.dtype), x.lengths(-1)
+    steps = [
+        lambda: f"lambda row, h: T.maximum(row, h) + row, {x}, {start}",
+        lambda: (
+            f"lambda row, h: T.tanh(row + h @ {d.leaf([width] * 2, x.dtype)} / 8), {x}, {start}"
+        ),
+        lambda: f"lambda row, h: h[::-1] * 0.5 + row - h.max(), {x}, {start}",
+        lambda: f"lambda row, a, b: [b + row, a], {x}, [{start}, {x}[0]]",
+        lambda: f"lambda row, h: [row - h, (row * h).sum(-1)], {x}, [{start}, None]",
+        lambda: f"lambda a, b: a - b, None, dict(initial={x}[:2], taps=[-2, -1]), n_steps=4",
+        lambda: f"lambda h: h * 0.5 + 1, None, {start}, n_steps={d.index([], fixed(6), False)} + 1",
+        lambda: f"lambda i, h: h + {x}[i], {d.index([d.length(6)], x.lengths(0))}, {start}",
+        lambda: (
+            f"lambda i, h: T.inc_subtensor(h[i], h[0]), {d.index([fixed(3)], x.lengths(0))}, {x}"
+        ),
+        lambda: f"lambda row: scan(lambda a, h: a - h, row[:4], row[0])[-1], {x}",
+    ]
+    arguments = d.rng.choice(steps)()
+    output = f"[{d.one_of(0, 1)}]" if ": [" in arguments else ""
+    d.let(f"scan({arguments}, go_backwards={d.chance(0.2)}){output}{d.one_of('', '', '[-1]')}")
+
+
+@move(1)
+def nearest(d):
+    x = d.tensor((2,), floats=True)
+    count = d.length(min(65, d.room / max(1, *x.lengths(1))))
+    d.let(f"T.nearest({x}, {d.leaf([count, x.lengths(1)], x.dtype)})")
 
 
 @move(1)

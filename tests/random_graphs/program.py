@@ -11,7 +11,7 @@ import croton.tensor as T
 from croton.ifelse import ifelse
 from croton.tensor.signal.pool import pool_2d
 
-CALLS = 3
+CALLS = 5
 SPECIAL_FLOATS = [np.nan, np.inf, -np.inf, 0.0, -0.0, 40.0, -40.0]
 
 
@@ -126,8 +126,8 @@ def grad(cost, wrt):
     return T.grad(cost, wrt, disconnected_inputs="ignore")
 
 
-def scan(step, sequence, initial):
-    return croton.scan(step, sequences=sequence, outputs_info=initial)[0]
+def scan(*arguments, **options):
+    return croton.scan(*arguments, **options)[0]
 
 
 VOCABULARY = dict(croton=croton, T=T, grad=grad, ifelse=ifelse, pool_2d=pool_2d, scan=scan)

@@ -25,6 +25,8 @@ def stream_for(
         for read in dot.body.children if dot.op == "dot" and not dot.share else ():
             if not isinstance(read, Load) or read.guard or read.buffer.nbytes < BEYOND_CACHE:
                 continue
+            if read.buffer not in layouts:  # a temporary, for which a later kernel will choose
+                continue
             loops = [
                 a for a in schedule.order if a in dot.axes or a in dot.over or a in kernel.axes
             ]
