@@ -8,6 +8,7 @@ import numpy as np
 from llvmlite import ir
 
 from ..codegen.values import INT32, POINTER, VOID, Code, Value, llvm_type, overload_name
+from ..ir import Access, Axis, Load
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,22 @@ class Place:
         mask = (self.mask or self.code.constant(True, "bool")).spread(self.lanes)
         name = f"llvm.masked.{verb}.{overload_name(self.stored, self.lanes)}.{pointers}"
         return name, [pointer, INT32(self.alignment), mask.llvm]
+
+
+def is_spaced(access: Access, stride: int | None, lane: Axis) -> bool:
+    """Whether `read_spaced` can serve a load."""
+    return isinstance(access, Load) and stride in (-1, 2, 3, 4) and not (access.guard or lane.limit)
+
+
+def read_spaced(
+    code: Code, pointer: ir.Value, dtype: str, lanes: int, stride: int, live: int
+) -> Value:
+    """Lanes a few elements apart, from one wide load: far cheaper than a gather."""
+    width, span = lanes << (abs(stride) - 1).bit_length(), (live - 1) * abs(stride) + 1
+    mask = code.vector([n < span for n in range(width)], "bool") if span < width else None
+    first = (span - 1) * (stride < 0)
+    wide = Place(code, advance(code, pointer, dtype, -first), dtype, width, mask=mask).read()
+    return wide.shuffle(wide, [first + stride * n if n < live else 0 for n in range(lanes)])
 
 
 def stored_dtype(dtype: str) -> str:

@@ -20,6 +20,7 @@ from .stream import stream_for
 from .target import Target
 
 LONGEST_NARROW_DOT = 2**14  # float32 terms in one accumulator, beyond which digits would be lost
+ROWS_AT_ONCE = 8  # as many streams as prefetchers follow well
 CLEAR_GAIN = 0.96  # the estimates are rough, and one kernel compiles faster than two
 
 
@@ -36,7 +37,8 @@ def arrange(
     routine: Routine, target: Target, threads: int
 ) -> tuple[list[Scheduled], dict[Buffer, Layout]]:
     in_loops = {s.buffer for k in routine.kernels if isinstance(k, Loop) for s in k.stores}
-    arranger = Arranger(machine_for(routine, target, threads), routine.fixed_layouts, in_loops)
+    steady = {buffer for kernel in routine.kernels for buffer in kernel.buffers} - in_loops
+    arranger = Arranger(machine_for(routine, target, threads), routine.fixed_layouts, steady)
     placed = {k: arranger.place(k) for k in turns(times_run(routine.kernels), arranger.layouts)}
     steps = arranger.sequence(routine.kernels, placed)
     buffers = [buffer for step in steps for buffer in step.kernel.buffers]
@@ -89,9 +91,9 @@ def turns(kernels: dict[Kernel, int], layouts: dict[Buffer, Layout]) -> Iterator
 
 class Arranger:
     def __init__(
-        self, machine: Machine, layouts: dict[Buffer, Layout], in_loops: set[Buffer]
+        self, machine: Machine, layouts: dict[Buffer, Layout], steady: set[Buffer]
     ) -> None:
-        self.machine, self.layouts, self.in_loops = machine, layouts, in_loops
+        self.machine, self.layouts, self.steady = machine, layouts, steady
         self.reusable: dict[tuple[object, Layout], Buffer] = {}
         self.copies: dict[Buffer, Region] = {}  # those that no kernel makes yet
 
@@ -154,6 +156,8 @@ class Arranger:
             }:
                 if 1 < length < axis.size:
                     yield split(kernel, reduction, axis, length)
+        if reduction.op == "sum" and sum(sizes) > threads * target.l2 and axis.size > 64 * threads:
+            yield split_in_rounds(kernel, reduction, axis, ROWS_AT_ONCE, threads)
         if reduction.op != "dot":
             return
         in_l2 = target.l2 * 3 // 4 * axis.size // sum(sizes)
@@ -182,7 +186,7 @@ class Arranger:
     def is_steady(self, region: Region) -> bool:
         """Whether a region holds the same values in every round of every loop."""
         reads = [expr.buffer for expr in walk(*region.corner) if isinstance(expr, Load)]
-        return self.in_loops.isdisjoint([region.source, *reads])
+        return self.steady.issuperset([region.source, *reads])
 
     def sequence(
         self, kernels: Sequence[Kernel], placed: dict[Kernel, list[Scheduled]]

@@ -17,6 +17,7 @@ from ..ir import Access, Axis, Buffer, Call, Expr, Kernel, Layout, Load, Positio
 from ..ir.algebra import bounds, is_float, terms_of
 from ..ir.expr import walk, walk_in_context
 from ..ir.layout import CACHE_LINE, ceil_div, round_up
+from .access import is_spaced
 from .schedule import Schedule
 from .target import Target
 
@@ -168,10 +169,9 @@ class Workload:
         reach |= {axis: min(schedule.step(axis), self.extents[axis]) for axis in loops}
         accesses = list({(a.buffer, a.index): (a, layout) for a, layout in accesses}.values())
 
+        moving = [axis for axis in loops if self.extents[axis] > schedule.step(axis)]
         # From afar, the prefetchers bring in only what is walked along its rows.
-        weights = [
-            1 if is_streamed(a, layout, loops, schedule) else STRIDED for a, layout in accesses
-        ]
+        weights = [1 if is_streamed(a, layout, moving) else STRIDED for a, layout in accesses]
 
         def footprint() -> tuple[float, float]:
             wide = dict(reach)
@@ -193,11 +193,13 @@ class Workload:
                 into_l2 = far * repeats if before <= 0.8 * self.target.l2 else into_l2
         if size <= threads * self.target.l2:
             into_l2 = size / 4 if into_l2 == far else into_l2
-        moved = sum(
-            min(touched(access, layout, self.full_reach), ALL_CACHES) / OTHER_CORE_RATE
-            for access, layout in (accesses if threads > 1 else ())
-            if access.buffer not in self.unchanging and is_foreign(access, layout, schedule, shares)
-        )
+        moved = 0.0
+        for access, layout in accesses if threads > 1 else ():
+            used = touched(access, layout, self.full_reach)
+            # Each core keeps its own copy of what never changes, unless each call reads a new part.
+            is_kept = access.buffer in self.unchanging and 2 * used > access.buffer.nbytes
+            if not is_kept and is_foreign(access, layout, schedule, shares):
+                moved += min(used, ALL_CACHES) / OTHER_CORE_RATE
         return max(into_l1 / L2_RATE, into_l2 / L3_RATE) + moved
 
 
@@ -212,6 +214,8 @@ def index_axes(access: Access) -> frozenset[Axis]:
 def slots_for(access: Access, layout: Layout, lane: Axis | None, lanes: int) -> float:
     """The load slots that an access takes."""
     stride = layout.locate(access.index, lane)[1]
+    if lane and stride and is_spaced(access, stride, lane):
+        return 3 * abs(stride)
     if stride not in (0, 1):
         return lanes * (SCATTER if isinstance(access, Store) else GATHER)
     is_load = isinstance(access, Load)
@@ -239,11 +243,11 @@ def touched(access: Access, layout: Layout, reach: Mapping[Axis, int]) -> float:
     return total
 
 
-def is_streamed(access: Access, layout: Layout, loops: Sequence[Axis], schedule: Schedule) -> bool:
+def is_streamed(access: Access, layout: Layout, loops: Sequence[Axis]) -> bool:
     """Whether the innermost loop that moves an access moves it to nearby memory."""
     for axis in reversed(loops):
         dims = [dim for dim, at in enumerate(access.index) if axis in at.axes]
-        if dims and schedule.tiles(axis) > 1:
+        if dims:
             pitch = min(layout.strides[dim] for dim in dims) * access.buffer.itemsize
             return layout.inner in dims or pitch <= 8 * CACHE_LINE
     return True
@@ -275,6 +279,7 @@ def is_foreign(
     dims = [
         d for d, size in enumerate(shape) if size > (4 * layout.block if d == layout.inner else 1)
     ]
+    dims = [dim for dim in dims if access.index[dim].axes]
     leading: Sequence[Axis] = [
         a for a in schedule.order[: schedule.threaded] if schedule.tiles(a) > 1
     ]

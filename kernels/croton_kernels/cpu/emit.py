@@ -15,15 +15,16 @@ from typing import Any
 from llvmlite import ir
 
 from ..codegen.values import INT64, POINTER, Code, Value
-from ..ir import INDEX, Axis, Buffer, Call, Expr, Kernel, Layout, Store
+from ..ir import INDEX, Axis, Buffer, Call, Expr, Kernel, Layout, Load, Store
 from ..ir.algebra import is_float
-from ..ir.expr import limits
+from ..ir.expr import limits, walk_in_context
 from ..ir.layout import round_up
 from .access import Place, advance
 from .schedule import Schedule
 from .tile import Tile
 
 ENTRY = "kernel"
+BEYOND_L2 = 2**19  # bytes
 
 
 def emit(kernel: Kernel, schedule: Schedule, layouts: Mapping[Buffer, Layout]) -> ir.Module:
@@ -55,6 +56,16 @@ class LoopNest:
         self.kernel, self.tile, self.code, self.schedule = kernel, tile, tile.code, tile.schedule
         self.axes = [axis for axis in self.schedule.order if axis in kernel.axes]
         self.chosen: dict[Axis, Value] = {}
+        # What an epilogue reads, such as the weights to update, can arrive during the product.
+        self.late_reads = [
+            expr
+            for expr, around in walk_in_context(*kernel.roots)
+            if isinstance(expr, Load)
+            and not around
+            and kernel.flops
+            and expr.buffer.nbytes > BEYOND_L2
+            and tile.addresses[expr][1] == 1
+        ]
 
     def tiles(self, axis: Axis) -> Any:
         return (self.extent(axis) + (self.schedule.step(axis) - 1)) // self.schedule.step(axis)
@@ -124,7 +135,10 @@ class LoopNest:
         return round_up(axis.size, lanes) if padded else axis.size
 
     def store(self) -> None:
-        for point in self.tile.points(self.axes):
+        points = self.tile.points(self.axes)
+        for read in self.late_reads:
+            self.tile.prefetch(read, points)
+        for point in points:
             # An update in place overwrites what the other stores may still have to read.
             stores = self.kernel.stores
             values = [[self.tile.value(part, point) for part in factors(s)] for s in stores]

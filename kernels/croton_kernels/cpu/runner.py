@@ -29,6 +29,7 @@ from .records import PAUSED, WORD, Plan, Seat, Step, Team
 
 SPINS = 1000  # some tens of microseconds
 CYCLES_BETWEEN_PAUSES = 10**8
+LEADERS_SPINS = 50_000  # on a busy machine, a leader that yields loses a whole time slice
 YIELDS = 4000  # a few milliseconds more, after which an idle helper sleeps
 
 # NumPy's ABI puts an array's data pointer right after the object's header.
@@ -50,8 +51,8 @@ def do_tasks(step: int, first: int, last: int) -> int:
 
 
 @native
-def rest(team: int, rounds: int) -> None:
-    if rounds < SPINS:
+def rest(team: int, spinning: bool) -> None:
+    if spinning:
         pause()
     else:
         call_system(read(team, Team.YIELD), 0, 0)
@@ -87,7 +88,7 @@ def share(team: int, step: int) -> None:
     for number in range(members):
         done += drain(team, number)
     while read(team, Team.PENDING) != done:
-        rest(team, rounds)
+        rest(team, rounds < LEADERS_SPINS)
         rounds += 1
 
 
@@ -104,7 +105,7 @@ def serve(seat: int) -> int:
             add(team, Team.PENDING, -done)
             idle = 0
         elif idle < SPINS + YIELDS:
-            rest(team, idle)
+            rest(team, idle < SPINS)
             idle += 1
         else:
             write(seat, Seat.ASLEEP, 1)

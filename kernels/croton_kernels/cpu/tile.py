@@ -24,7 +24,7 @@ from ..ir import Load, Position, Reduce, RunnerUp
 from ..ir.algebra import row_major, terms_of
 from ..ir.expr import walk
 from ..ir.layout import CACHE_LINE, ceil_div
-from .access import Place, advance, forget_memory, prefetch
+from .access import Place, advance, forget_memory, is_spaced, prefetch, read_spaced
 from .schedule import Schedule
 
 Point = Mapping[Axis, int]  # distances from the tile's corner
@@ -132,7 +132,7 @@ class Tile:
             case Load():
                 across = self.schedule.transposes(expr, self.layouts[expr.buffer])
                 if across is None:
-                    return self.place(expr, point).read()
+                    return self.read(expr, point)
                 self.read_transposed(expr, point, across)
             case Position(extreme) | RunnerUp(extreme):
                 self.value(extreme, point)
@@ -188,6 +188,27 @@ class Tile:
         if offsets and abs(stride) * lanes < 2**28:
             offsets = offsets.cast("int32")  # one gather instruction then takes twice as many
         return Place(code, self.address(buffer, offset, point), dtype, lanes, offsets, mask)
+
+    def read(self, load: Load, point: Point) -> Value:
+        (offset, stride), lane, lanes = (
+            self.addresses[load],
+            self.schedule.lane,
+            self.schedule.lanes,
+        )
+        if lane is None or stride is None or not is_spaced(load, stride, lane):
+            return self.place(load, point).read()
+        live = min(lanes, self.spans[lane].count - point[lane])
+        pointer = self.address(load.buffer, offset, point)
+        return read_spaced(self.code, pointer, load.dtype, lanes, stride, live)
+
+    def prefetch(self, load: Load, points: list[Point]) -> None:
+        """Asks once for each cache line that a load will read at these points."""
+        offset, lines = self.addresses[load][0], {}
+        for point in points:
+            shared, constant = self.split_offset(offset, point)
+            lines[shared, constant * load.buffer.itemsize // CACHE_LINE] = point
+        for point in lines.values():
+            prefetch(self.code, self.address(load.buffer, offset, point))
 
     def read_transposed(self, load: Load, point: Point, across: Axis) -> None:
         """Reads vectors along `across`, where memory is adjacent, and turns them in registers."""

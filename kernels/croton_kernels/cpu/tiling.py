@@ -118,7 +118,9 @@ class Tiling:
                     wanted = max(1, min(room, units, 8 if not is_dot else 4 if sums <= 16 else 2))
                     while shared and self.work.extents[axis] % (wanted * self.base.width(axis)):
                         wanted -= 1
-                    found[axis] = wanted
+                    found[axis], room = wanted, room // wanted
+                    if not is_dot and sums == 1 and len(found) == 1:
+                        continue  # several rows at once keep more cache lines on their way
                 break
         return {axis: count for axis, count in found.items() if count > 1}
 

@@ -8,6 +8,7 @@ takes over its stores), or kept.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from ..ir import Affine, Axis, Buffer, Call, Const, Expr, Kernel, Load, Loop, Reduce, Routine, Store
@@ -29,6 +30,8 @@ class Group:
     definitions: dict[Expr, Expr] = field(default_factory=dict)
 
     def finish(self) -> Kernel:
+        if not self.definitions:
+            return self.kernel
         done: dict[Expr, Expr] = {}
 
         def resolve(expr: Expr) -> Expr:
@@ -86,14 +89,25 @@ class Fusion:
     def run(self) -> list[Kernel]:
         groups = []
         for place, kernel in reversed(list(enumerate(self.kernels))):
-            live = [s for s in kernel.stores if s.buffer in self.wanted or self.uses[s.buffer]]
-            kernel = replace(kernel, stores=tuple(live))
-            if (live or kernel.checks) and not self.dissolve(kernel):
+            kernel = self.without_dead_stores(kernel)
+            if (kernel.stores or kernel.checks) and not self.dissolve(kernel):
                 groups.append(
                     Group(kernel, place, LARGEST_KERNEL if isinstance(kernel, Loop) else 0)
                 )
                 self.note(groups[-1], kernel.roots, ())
         return [group.finish() for group in reversed(groups)]
+
+    def without_dead_stores(self, kernel: Kernel, read: Collection[Buffer] = ()) -> Kernel:
+        if not isinstance(kernel, Loop):
+            wanted = {
+                s.buffer for s in kernel.stores if s.buffer in self.wanted or self.uses[s.buffer]
+            }
+            live = [s for s in kernel.stores if s.buffer in wanted or s.buffer in read]
+            return replace(kernel, stores=tuple(live))
+        within = {*read, *(found.buffer for found in kernel.loads)}
+        body = [self.without_dead_stores(inner, within) for inner in kernel.body]
+        less = Loop.of([inner for inner in body if inner.stores or inner.checks], kernel.trips)
+        return less if less.stores == kernel.stores else self.without_dead_stores(less, read)
 
     def note(self, group: Group, roots: list[Expr], outside: tuple[Reduce, ...]) -> None:
         for expr, around in walk_in_context(*roots):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..ir import Axis, Buffer, Expr, Kernel, Reduce, Share, Store
-from ..ir.algebra import const, load, reduce, row_major
+from ..ir.algebra import cast, const, is_float, load, reduce, row_major
 from ..ir.expr import walk_in_context
 from ..ir.kernel import axes_in, fresh_index, tabulate
 from ..ir.layout import ceil_div
@@ -47,13 +47,14 @@ def split_in_rounds(
     axes = tuple(a for a in kernel.axes if a in reduction.axes)
     shape = (parts, ceil_div(ceil_div(axis.size, length), parts))
     (part, turn), (again,) = fresh_index(shape), fresh_index((parts,))
-    partials = Buffer((parts, *(a.extent for a in axes)), reduction.dtype)
-    clear = tabulate(partials, lambda _: const(0, reduction.dtype), kernel.origins)
+    dtype = "float64" if reduction.op == "sum" and is_float(reduction.dtype) else reduction.dtype
+    partials = Buffer((parts, *(a.extent for a in axes)), dtype)
+    clear = tabulate(partials, lambda _: const(0, dtype), kernel.origins)
     run = run_of(reduction, axis, Share(row_major((part, turn), shape), length))
-    store = Store(partials, (part, *axes), run, accumulate=True)
+    store = Store(partials, (part, *axes), cast(run, dtype), accumulate=True)
     add = Kernel((*axes_in((part, turn)), *axes), (store,), (), kernel.origins)
     total = reduce("sum", axes_in((again,)), load(partials, (again, *axes)))
-    return clear, add, kernel.substitute({reduction: total})
+    return clear, add, kernel.substitute({reduction: cast(total, reduction.dtype)})
 
 
 def in_rounds(kernel: Kernel, reduction: Reduce, axis: Axis, length: int) -> Kernel:
