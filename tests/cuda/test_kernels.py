@@ -9,6 +9,7 @@ import croton.tensor as T
 from croton.tensor.shared_randomstreams import RandomStreams
 from croton.tensor.signal.pool import pool_2d
 from croton_kernels.cuda.emitting import entry
+from croton_kernels.cuda.emitting.ptx import ptx_for
 from croton_kernels.cuda.planning import cut, product
 from random_graphs import compare, generate
 
@@ -37,6 +38,17 @@ def test_functions_of_floats(names, dtype, agrees, floats):
 def test_functions_of_two_floats(dtype, agrees):
     a, b = np.meshgrid(*[np.array([*EDGES[:5], 3, -2.5, 30, np.inf, np.nan], dtype)] * 2)
     agrees(lambda x, y: [x**y, x**-0.75, x % y, x // y, T.arctan2(x, y), T.maximum(x, y)], a, b)
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES)
+def test_a_function_that_is_used_often_is_called_and_not_copied(dtype, agrees, plans):
+    def formula(x):
+        for _ in range(6):
+            x = T.sin(x) + T.arctan2(x, 2)
+        return x
+
+    agrees(formula, np.array([0.5, -2, 1e6, 3e20], dtype))
+    assert ptx_for(plans[-1].entries[0]).count("call.uni") == 12
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES)

@@ -8,12 +8,8 @@ import pytest
 import croton
 import croton.tensor as T
 from croton.tensor.signal.pool import pool_2d
-from croton_kernels.cuda.device import open_device
-from croton_kernels.cuda.executable import DeviceExecutable
 from croton_kernels.cuda.planning import cut, tiling
 from croton_kernels.cuda.planning.tiling import Tiling
-from croton_kernels.ir import Axis, Buffer, Kernel, Layout, Routine, RunnerUp, Share, Store
-from croton_kernels.ir.algebra import ZERO, call, cast, load, position, reduce
 
 TILES = [(8, 16), (16, 16), (32, 8), (16, 128), (64, 64), (128, 64), (32, 256), (128, 128)]
 
@@ -155,19 +151,10 @@ def test_tensor_cores_are_an_option(tile, force_tile, driver, monkeypatch, agree
         agrees(T.dot, floats(150, 43), floats(43, 140), atol=1e-5)
 
 
-def test_a_runner_up_and_a_reduction_that_the_data_switches_off(device, rng):
-    """Exact K-means assignment is made of these two."""
-    x, c = (rng.integers(0, 9, shape).astype("float32") for shape in [(70, 20), (300, 20)])
-    skip = rng.integers(0, 2, 70)
-    given = [Buffer(array.shape, array.dtype.name) for array in (x, c, skip)]
-    results, (i, k, j) = [Buffer((70,), "float32") for _ in range(2)], map(Axis, (70, 300, 20))
-    dot = reduce("dot", [j], call("mul", load(given[0], (i, j)), load(given[1], (k, j))))
-    best = reduce("min", [k], dot)
-    column = reduce("max", [k], load(given[1], (k, ZERO)), Share(load(given[2], (i,)), 320))
-    values = call("add", RunnerUp(best), cast(position(best, [k]), "float32")), column
-    kernels = [Kernel((i,), (Store(b, (i,), v),)) for b, v in zip(results, values, strict=True)]
-    routine = Routine(kernels, {b: Layout.dense(b.shape) for b in given}, results)
-    got = np.empty((2, 70), "float32")
-    assert DeviceExecutable(routine, 3, open_device(device)).run((x, c, skip, *got)) == 0
-    assert (got[0] == np.sort(x @ c.T)[:, 1] + (x @ c.T).argmin(1)).all()
-    assert (got[1] == np.where(skip, -np.inf, c[:, 0].max())).all()
+@pytest.mark.parametrize("tile", [(8, 128), (128, 128)], ids=str)
+def test_exact_assignment_screens_in_float32(tile, force_tile, driver, monkeypatch, agrees, rng):
+    force_tile(*tile)
+    monkeypatch.setattr(driver, "chip", replace(driver.chip, tf32=True))
+    x, c = (rng.integers(100, 103, shape).astype("float32") for shape in [(261, 12), (301, 12)])
+    (found,) = tiled(agrees(T.nearest, x, c))
+    assert found.product.sweeps and not found.tensor_cores

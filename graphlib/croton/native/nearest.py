@@ -34,7 +34,7 @@ def nearest(op: ops.Nearest, tracer: Tracer, points: Variable, centroids: Variab
         distance = reduce("sum", axes_in((j,)), call("mul", gap, gap))
         return cast(position(reduce("min", [k], distance, share), [k]), "int64")
 
-    if count * columns < LEAST_SCREENED or not tracer.lanes:
+    if count * columns < LEAST_SCREENED:
         return tracer.compute(x.shape[:1], lambda index: exact(index[0]))
     guess, certain = screen(tracer, x, c)
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from functools import cache
-from pathlib import Path
 
 from llvmlite import binding, ir
 
 from ...cache import cached
-from ..driver import extra_module
 from ..planning.plan import Entry
 from .entry import NAME, emit
+from .libdevice import keep_only, library_calls, library_for
 
 TRIPLE = "nvptx64-nvidia-cuda"
 ARCHITECTURE, PTX_VERSION = "sm_80", "+ptx80"  # the oldest that have tf32; later GPUs accept it
@@ -30,11 +29,9 @@ def machine() -> binding.TargetMachine:
 def compile_module(source: ir.Module) -> str:
     module = for_target(binding.parse_assembly(str(source)))
     module.verify()
-    wanted = [f for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]
-    if wanted:
-        for function in wanted:
-            function.name = f"__nv_{function.name}"
-        module = with_libdevice(module)
+    if calls := library_calls(source.get_global(NAME)):
+        module.link_in(library_for(calls, lambda library: optimise(for_target(library))))
+        keep_only(module, {NAME})
     optimise(module)
     return machine().emit_assembly(module)
 
@@ -49,15 +46,3 @@ def optimise(module: binding.ModuleRef) -> None:
     options.loop_vectorization = options.slp_vectorization = False
     builder = binding.create_pass_builder(machine(), options)
     builder.getModulePassManager().run(module, builder)
-
-
-def with_libdevice(module: binding.ModuleRef) -> binding.ModuleRef:
-    """Links NVIDIA's C library in, and keeps of it only what is called."""
-    path = extra_module("cuda.pathfinder").find_bitcode_lib("device")
-    module.link_in(for_target(binding.parse_bitcode(Path(path).read_bytes())))
-    for value in (*module.functions, *module.global_variables):
-        if value.name != NAME and not value.is_declaration:
-            value.linkage = "internal"
-    optimise(module)
-    # A call would need a stack frame, and would spill the registers of a product around it.
-    return binding.parse_assembly(str(module).replace(" noinline", " alwaysinline"))

@@ -1,4 +1,4 @@
-"""Reads the PTX of one kernel that calls no functions."""
+"""Reads the PTX of one kernel, and of the functions that it calls."""
 
 from __future__ import annotations
 
@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+ENTRY = "entry"
+DEFINITION = re.compile(
+    r"\.(entry|func) (?:\([^)]*\) )?([\w$]+)[^{;]*\{(.*?)(?=\.visible |\.entry |\.func |$)"
+)
 DECLARATION = re.compile(
     r"(?:\.extern )?\.(?:global|const|shared|local) \.align \d+ \.[bu](\d+) ([\w$]+)\[(\d*)\]"
     r"(?: = \{([^}]*)\})? ?;"
@@ -28,20 +32,23 @@ class Instruction:
 
 @dataclass
 class Program:
-    """`shared` names the dynamic shared memory. `arrays` are the tables and the local memory."""
+    """`shared` names the dynamic shared memory. `arrays` are the tables and the local memory.
+
+    `body` has the instructions of the entry and of all functions, and `spans` says whose are which.
+    """
 
     parameters: list[str]
     shared: str | None = None
     arrays: dict[str, bytes] = field(default_factory=dict)
     body: list[Instruction] = field(default_factory=list)
+    spans: dict[str, range] = field(default_factory=dict)
     labels: dict[str, int] = field(default_factory=dict)
 
 
 def parse(ptx: str) -> Program:
     text = " ".join(re.sub(r"//.*", "", ptx).split())
-    if text.count(".entry") != 1 or ".func" in text:
-        raise NotImplementedError("the emulator takes one entry, and no functions")
-    program = Program(re.findall(r"\.param [^,)]*?(\w+) ?[,)]", text))
+    (head,) = re.findall(r"\.entry [^{]*", text)
+    program = Program(re.findall(r"\.param [^,)]*?(\w+) ?[,)]", head))
     for bits, name, length, contents in DECLARATION.findall(text):
         if length:
             array = np.zeros(int(length), f"uint{bits}")
@@ -50,12 +57,26 @@ def parse(ptx: str) -> Program:
             program.arrays[name] = array.tobytes()
         else:
             program.shared = name
-    body = DECLARATION.sub("", text).partition(".entry")[2].partition("{")[2]
-    for found in STATEMENT.finditer(body):
+    for kind, name, code in DEFINITION.findall(DECLARATION.sub("", text)):
+        first = len(program.body)
+        add_statements(program, code if kind == "entry" else as_subroutine(name, code))
+        program.spans[ENTRY if kind == "entry" else name] = range(first, len(program.body))
+    return program
+
+
+def as_subroutine(name: str, code: str) -> str:
+    """Gives a function registers of its own, and its caller's names for parameters and result."""
+    if re.search(r"\bcall\b", code):
+        raise NotImplementedError("only the entry may call functions on the emulator")
+    code = code.replace(f"{name}_param_", "param").replace("func_retval", "retval")
+    return code.replace("%", f"{name}_")
+
+
+def add_statements(program: Program, code: str) -> None:
+    for found in STATEMENT.finditer(code):
         label, negated, guard, opcode, rest = found.groups()
         if label:
             program.labels[label] = len(program.body)
-        elif opcode not in (".reg", ".pragma"):
-            operands = [re.findall(r"[^\s,+{}\[\]]+", each) for each in OPERAND.findall(rest)]
+        elif opcode not in (".reg", ".param", ".pragma"):
+            operands = [re.findall(r"[^\s,+{}()\[\]]+", each) for each in OPERAND.findall(rest)]
             program.body.append(Instruction(found[0], opcode, operands, guard, bool(negated)))
-    return program

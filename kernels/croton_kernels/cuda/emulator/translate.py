@@ -22,7 +22,7 @@ from ...codegen.values import INT64, POINTER, VOID, Code, Value
 from ..chip import THREADS
 from ..emitting.block import Memory, as_word, from_word
 from .instructions import DTYPES, compute, with_carry
-from .parse import Instruction, Program
+from .parse import ENTRY, Instruction, Program
 
 RUN = "run"
 WORD = "uint64"
@@ -53,14 +53,17 @@ def translate(program: Program) -> ir.Module:
     module = ir.Module()
     locate = helper(module, "locate", POINTER, [POINTER, INT64, INT64, INT64])
     emit_locate(Code(locate))
-    advance = helper(module, "advance", VOID, [POINTER, POINTER])
-    Thread(Code(advance), program).emit()
+    functions = {
+        name: helper(module, f"ptx.{name}", VOID, [POINTER, POINTER]) for name in program.spans
+    }
+    for name, function in functions.items():
+        Thread(Code(function), program, name).emit()
     code = Code(ir.Function(module, ir.FunctionType(VOID, [POINTER, POINTER, INT64]), RUN))
     regions, registers, distance = code.function.args
 
     def one_thread(n: Value, _: object) -> list[Value]:
         row = Memory(code, registers, WORD) + n * n.like(distance)
-        code.builder.call(advance, [regions, row.pointer])
+        code.builder.call(functions[ENTRY], [regions, row.pointer])
         return []
 
     code.loop(0, THREADS, [], one_thread)
@@ -94,8 +97,9 @@ def emit_locate(code: Code) -> None:
 class Thread:
     """Within a stretch of straight code, registers are values. They are saved only if needed."""
 
-    def __init__(self, code: Code, program: Program) -> None:
+    def __init__(self, code: Code, program: Program, name: str) -> None:
         self.code, self.builder, self.program = code, code.builder, program
+        self.span, self.is_entry = program.spans[name], name == ENTRY
         self.regions, self.file = code.function.args[0], Memory(code, code.function.args[1], WORD)
         self.slots = register_slots(program)
         self.starts: dict[int, ir.Block] = {}
@@ -109,11 +113,13 @@ class Thread:
         return self.starts[number]
 
     def emit(self) -> None:
-        builder, body = self.builder, self.program.body
-        resume = builder.switch(self.read(STOP, WORD).llvm, self.start_at(0))
+        builder = self.builder
+        resume = builder.switch(self.read(STOP, WORD).llvm, self.start_at(self.span.start))
         for number in self.program.labels.values():
-            self.start_at(number)
-        for number, instruction in enumerate(body):
+            if number in self.span:
+                self.start_at(number)
+        for number in self.span:
+            instruction = self.program.body[number]
             if number in self.starts or builder.block.is_terminated:
                 if not builder.block.is_terminated:
                     builder.branch(self.start_at(number))
@@ -155,11 +161,17 @@ class Thread:
             self.branch(instruction, number)
         elif instruction.guard:
             raise NotImplementedError(f"the emulator guards only branches: {instruction.text}")
-        elif name == "ret":
+        elif name == "ret" and self.is_entry:
             self.stop(FINISHED)
+        elif name == "ret":
+            self.builder.ret_void()
+        elif name == "call":
+            self.call(instruction, number)
         elif name in ("ld", "st") and modifiers[0] != "param":
             self.access(instruction, number)
-        elif name in ("mov", "ld"):
+        elif name in ("mov", "ld", "st"):
+            if name == "st":
+                self.needed.update(instruction.operands[0])
             self.move(instruction, DTYPES[modifiers[-1]])
         elif name in ("addc", "subc", "madc") or "cc" in modifiers:
             self.carry(instruction)
@@ -175,6 +187,14 @@ class Thread:
             self.builder.cbranch(taken.llvm, target, self.start_at(number + 1))
         else:
             self.builder.branch(target)
+
+    def call(self, instruction: Instruction, number: int) -> None:
+        """In a block of its own, so that arguments are saved before it, and the result read."""
+        block = self.builder.append_basic_block()
+        self.builder.branch(block)
+        self.builder.position_at_end(block)
+        self.code.call(f"ptx.{instruction.operands[1][0]}", VOID, *self.code.function.args)
+        self.builder.branch(self.start_at(number + 1))
 
     def access(self, instruction: Instruction, number: int) -> None:
         loads, dtype = instruction.opcode[0] == "l", DTYPES[instruction.opcode.rpartition(".")[2]]
