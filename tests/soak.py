@@ -8,6 +8,7 @@ import os
 import sys
 import tempfile
 import time
+from contextlib import closing
 
 from random_graphs import generate, shrink
 from random_graphs.machines import Machine
@@ -38,7 +39,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=float("inf"), help="stop early after this")
     options = parser.parse_args()
     deadline, worker, outcomes = time.monotonic() + options.seconds, Worker(options.device), []
-    with tempfile.TemporaryDirectory() as cache:
+    with tempfile.TemporaryDirectory() as cache, closing(worker):
         os.environ.setdefault("CROTON_CACHE_DIR", cache)
         os.environ.setdefault("CROTON_CHECK_MEMORY", "1")
         while len(outcomes) < options.count and time.monotonic() < deadline:

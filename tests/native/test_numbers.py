@@ -73,6 +73,12 @@ def test_every_cast_of_values_that_fit(dtype):
     assert_as_interpreted([x], {other: x.astype(other) for other in DTYPES}, values)
 
 
+def test_booleans_add_up_to_true_wherever_they_are_added():
+    x, at = T.vector("x", "bool"), T.lvector("at")
+    sums = [x + x, T.inc_subtensor(x[at], x[:2]), T.inc_subtensor(x[::2], x[:1]), T.outer(x, x) @ x]
+    assert np.all(croton.function([x, at], sums)([True] * 4, [0, 1]))
+
+
 @pytest.mark.parametrize("shape", [(3, 70), (70, 3)])
 @pytest.mark.usefixtures("every_cpu")
 def test_the_first_extreme_or_nan_wins_wherever_it_lies(shape):

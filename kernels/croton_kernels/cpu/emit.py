@@ -14,6 +14,7 @@ from typing import Any
 
 from llvmlite import ir
 
+from ..codegen.operations import OPERATIONS
 from ..codegen.values import INT64, POINTER, Code, Value
 from ..ir import INDEX, Axis, Buffer, Call, Expr, Kernel, Layout, Load, Store
 from ..ir.algebra import is_float
@@ -145,7 +146,8 @@ class LoopNest:
             for store, (value, *factor) in zip(stores, values, strict=True):
                 place = self.tile.place(store, point)
                 if store.accumulate:
-                    value = value.fma(*factor, place.read()) if factor else place.read() + value
+                    old = place.read()
+                    value = value.fma(*factor, old) if factor else OPERATIONS["add"](old, value)
                 place.write(value)
 
 
