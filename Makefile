@@ -1,5 +1,36 @@
-# Needs a GPU, the dev extra, and a CUDA build of PyTorch.
-.PHONY: test-gpu
-test-gpu:
-	CROTON_TEST_DEVICE=cuda python -m pytest -q -n 4 tests/cuda
-	CROTON_TF32=0 croton bench steps kmeans-assign gemm:m=4096,k=4096,n=4096 --device cuda --peers torch
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+COUNT ?= 10000
+
+.PHONY: run test lint soak notebooks test-gpu
+
+run: $(VENV)/installed-core
+	$(BIN)/croton train lenet
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest -q -n auto
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Random graphs against the interpreter, with guard pages around every buffer.
+soak: $(VENV)/installed-dev
+	$(BIN)/python tests/soak.py $(COUNT)
+
+notebooks: $(VENV)/installed-notebooks
+	$(BIN)/jupyter lab tutorials
+
+# Needs a GPU, and a CUDA build of PyTorch in the environment.
+test-gpu: $(VENV)/installed-dev
+	CROTON_TEST_DEVICE=cuda $(BIN)/pytest -q -n 4 tests/cuda
+	CROTON_TF32=0 $(BIN)/croton bench steps kmeans-assign gemm:m=4096,k=4096,n=4096 --device cuda --peers torch
+
+# installed-core has no extras, and installed-NAME has the extra NAME.
+$(VENV)/installed-%: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter core,$*),,[$*])"
+	touch $@

@@ -152,4 +152,6 @@ def test_only_the_estimators_need_scikit_learn():
         "from croton_models import KMeans"
     )
     failure = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert failure.endswith("the estimators need scikit-learn: pip install 'croton[sklearn]'\n")
+    assert failure.endswith(
+        "the estimators need scikit-learn: pip install '.[sklearn]' in a clone\n"
+    )

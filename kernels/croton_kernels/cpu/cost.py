@@ -24,6 +24,7 @@ from .target import Target
 PER_CYCLE = 2  # arithmetic instructions, and also loads
 LATENCY = 4
 LOOP_EXIT = 6
+LOAD = 1.3  # slots, since two loads a cycle are seldom kept up
 STALL = 20  # load slots
 TRANSPOSE = 5  # load slots for each vector
 GATHER, SCATTER = 2.5, 4  # load slots for each lane
@@ -219,7 +220,7 @@ def slots_for(access: Access, layout: Layout, lane: Axis | None, lanes: int) -> 
     if stride not in (0, 1):
         return lanes * (SCATTER if isinstance(access, Store) else GATHER)
     is_load = isinstance(access, Load)
-    slots: float = 1 if is_load else 3 if access.accumulate else 2
+    slots = LOAD if is_load else 3 if access.accumulate else 2
     if lane is None or not stride or layout.inner is None:
         return slots
     if len(access.index[layout.inner].axes) > 1:

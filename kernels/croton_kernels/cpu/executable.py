@@ -48,7 +48,7 @@ class Executable:
         helpers = team.helpers(self.threads).address if shared else 0
         self._header = [helpers, self.addresses.ctypes.data, passed]
         self._plan = self._plan_for(self._table)
-        self.run: Run = partial(team.run(), self._plan.ctypes.data)
+        self.run: Run = team.bind(self._plan)
         if self._table[:, Step.BACK].any():
             self.run = partial(run_with_pauses, self.run, self._plan, self._table.ctypes.data)
 
@@ -70,12 +70,11 @@ class Executable:
     def run_timed(self, seconds: np.ndarray, arrays: tuple[np.ndarray, ...]) -> int:
         table = self._table.copy()
         backs, table[:, Step.BACK] = table[:, Step.BACK].tolist(), 0
-        plans = [self._plan_for(row) for row in table]
-        addresses = [plan.ctypes.data for plan in plans]
-        run, spent, n, status = team.run(), [0.0] * len(plans), 0, 0
-        while n < len(plans) and status <= 0:
+        runs = [team.bind(self._plan_for(row)) for row in table]
+        spent, n, status = [0.0] * len(runs), 0, 0
+        while n < len(runs) and status <= 0:
             began = perf_counter()
-            status = run(addresses[n], arrays)
+            status = runs[n](arrays)
             spent[n] += perf_counter() - began
             n += 1 - backs[n] * (status == AGAIN)
         seconds += spent

@@ -100,3 +100,10 @@ call_kernel = on_words(5, emit_call)
 pause = on_words(0, emit_pause)
 float_mode = on_words(0, emit_float_mode)
 set_float_mode = on_words(1, emit_set_float_mode)
+release_gil = on_words(0, lambda builder: call_named(builder, "PyEval_SaveThread", INT64))
+take_gil = on_words(
+    1, lambda builder, state: call_named(builder, "PyEval_RestoreThread", INT64, state)
+)
+python_integer = on_words(
+    1, lambda builder, n: call_named(builder, "PyLong_FromLongLong", INT64, n)
+)

@@ -20,9 +20,12 @@ from .intrinsics import (
     call_system,
     float_mode,
     pause,
+    python_integer,
     read,
+    release_gil,
     replace,
     set_float_mode,
+    take_gil,
     write,
 )
 from .records import PAUSED, WORD, Plan, Seat, Step, Team
@@ -115,6 +118,15 @@ def serve(seat: int) -> int:
 
 
 def run(plan: int, arrays: int) -> int:
+    """A method in CPython's C convention: `plan` is an array of words, and `arrays` a tuple."""
+    thread = release_gil()
+    status = execute(read(plan, ARRAY_DATA), arrays)
+    take_gil(thread)
+    return python_integer(status)
+
+
+@native
+def execute(plan: int, arrays: int) -> int:
     """Runs a routine on a tuple of NumPy arrays. Gives 0, or the code of the check that failed."""
     team, addresses = read(plan, Plan.TEAM), read(plan, Plan.ADDRESSES)
     for n in range(read(plan, Plan.PASSED)):

@@ -10,7 +10,7 @@ from operator import attrgetter
 from ..ir import Access, Axis, Buffer, Kernel, Layout, Load, Store
 from ..ir.algebra import terms_of
 from ..ir.expr import walk
-from ..ir.layout import ceil_div
+from ..ir.layout import CACHE_LINE, ceil_div
 from ..passes.stage import Region
 from .cost import GATHER, HANDOVER, TRANSPOSE, Workload, copy_cycles, index_axes, slots_for
 from .schedule import Schedule
@@ -114,7 +114,17 @@ class Search:
 
         def issue(schedule: Schedule) -> float:
             turned = {a: TRANSPOSE for a in gathers if schedule.transposes(*seen[a])}
-            return work.issue(schedule, slots | turned) + extra
+            # Rows that end in the middle of a cache line fetch that line twice.
+            uneven = {
+                read: 2 * slots[read]
+                for read in work.operands
+                if lane
+                and lane in read.axes
+                and not seen[read][1].block
+                and schedule.tiles(lane) > 1
+                and schedule.step(lane) * read.buffer.itemsize % CACHE_LINE
+            }
+            return work.issue(schedule, slots | uneven | turned) + extra
 
         tiles = [replace(base, tile=t) for t in Tiling(work, base, inner, nearness).tiles(turnable)]
         issued = sorted((issue(schedule), n) for n, schedule in enumerate(tiles))

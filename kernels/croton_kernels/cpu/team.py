@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module
 from typing import Any
@@ -12,9 +11,12 @@ from typing import Any
 import numpy as np
 
 from ..arrays import aligned_empty
+from ..runnable import Run
 from . import jit
 from .records import WORD, Seat, Team
 from .target import supported_targets
+
+TAKES_ONE_OBJECT = 8  # CPython's METH_O
 
 
 def immortal(thing: Any) -> Any:
@@ -35,11 +37,18 @@ def runner_address(name: str) -> int:
 
 
 @cache
-def run() -> Callable[[int, tuple[np.ndarray, ...]], int]:
-    """`runner.run`, which ctypes calls with the GIL released."""
-    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.py_object)(
-        runner_address("run")
-    )
+def run_definition() -> ctypes.Array[ctypes.c_void_p]:
+    """A PyMethodDef: a name, a C function, its flags, and no docstring."""
+    name = immortal(ctypes.create_string_buffer(b"run"))
+    fields = ctypes.addressof(name), runner_address("run"), TAKES_ONE_OBJECT, None
+    return immortal((ctypes.c_void_p * 4)(*fields))
+
+
+def bind(plan: np.ndarray) -> Run:
+    """`runner.run` as a built-in method of `plan`, which is far cheaper to call than ctypes."""
+    pointer, thing = ctypes.c_void_p, ctypes.py_object
+    new = ctypes.PYFUNCTYPE(thing, pointer, thing, pointer)(("PyCFunction_NewEx", ctypes.pythonapi))
+    return new(run_definition(), plan, None)
 
 
 def address_of(function: Any) -> int:

@@ -68,4 +68,4 @@ def extra_module(name: str) -> ModuleType:
     try:
         return import_module(name)
     except ImportError:
-        raise DeviceError('CUDA needs an extra: pip install "croton[cuda]"') from None
+        raise DeviceError('CUDA needs an extra: pip install ".[cuda]" in a clone') from None
