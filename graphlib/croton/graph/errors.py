@@ -40,7 +40,9 @@ def _nearest_names(variable: Variable) -> list[str]:
 def quote(origin: Origin) -> str:
     """The place of a line, and its text if the file can be read."""
     text = linecache.getline(origin.file, origin.line).strip()
-    return f"{origin.file}:{origin.line}" + (f": {text}" if text else "")
+    # Jupyter names each cell after a temporary file, which means nothing to its user.
+    file = "<cell>" if "/ipykernel_" in origin.file else origin.file
+    return f"{file}:{origin.line}" + (f": {text}" if text else "")
 
 
 def explain(error: Exception, node: Apply, shapes: Sequence[Sequence[int] | None]) -> Exception:

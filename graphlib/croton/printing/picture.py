@@ -132,7 +132,9 @@ def _arrange(boxes: list[_Box]) -> None:
 def _svg(boxes: list[_Box]) -> str:
     _arrange(boxes)
     left = min(box.centre - box.width / 2 for box in boxes) - _GAP
-    width = max(box.centre + box.width / 2 for box in boxes) + _GAP - left
+    sides = [box.centre + box.width / 2 for box in boxes]
+    bulges = [max(s.centre, b.centre) + 0.75 * _bow(s, b) for b in boxes for s in b.sources]
+    width = max(sides + bulges) + _GAP - left
     height = max(box.top for box in boxes) + _BOX_HEIGHT + _GAP
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
@@ -144,11 +146,15 @@ def _svg(boxes: list[_Box]) -> str:
     return "\n".join(parts)
 
 
+def _bow(source: _Box, reader: _Box) -> int:
+    """An edge that skips rows bows out, so as not to hide behind the boxes between."""
+    return min(60 * (reader.row - source.row - 1), 150)
+
+
 def _svg_edge(source: _Box, reader: _Box) -> str:
     start, end = source.top + _BOX_HEIGHT, reader.top
     x1, x2, middle = source.centre, reader.centre, (start + end) / 2
-    # An edge that skips rows bows out, so as not to hide behind the boxes between.
-    bow = min(60 * (reader.row - source.row - 1), 150)
+    bow = _bow(source, reader)
     return (
         f'<path d="M{x1:.0f},{start} C{x1 + bow:.0f},{middle} {x2 + bow:.0f},{middle} '
         f'{x2:.0f},{end}" fill="none" stroke="#888"/>'
