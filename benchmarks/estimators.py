@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import croton_models
 from croton_models.data import read
 
+HUGE = 10**11  # rows x columns x clusters
 TABLES = [  # rows, columns, clusters
     (5_000, 4, 4),
     (5_000, 64, 100),
@@ -25,7 +26,6 @@ TABLES = [  # rows, columns, clusters
     (100_000, 128, 200),
     (1_000_000, 8, 32),
     (1_000_000, 128, 4),
-    (1_000_000, 128, 100),
     (1_000_000, 128, 2_000),
 ]
 
@@ -51,15 +51,17 @@ def table(rows: int, columns: int, blobs: int) -> np.ndarray:
 
 def fit_kmeans(kind: type, points: np.ndarray, k: int, **options: Any) -> tuple[float, Any]:
     model = kind(k, init=points[:k], n_init=1, **options)
-    model.fit(points[:10_000])  # croton compiles now
+    if kind is croton_models.KMeans:
+        model.fit(points if points.size * k < HUGE else points[:20_000])  # It compiles now.
     return timed(lambda: model.fit(points))
 
 
 def kmeans(*numbers: str) -> None:
     ratios = []
     for rows, columns, k in [TABLES[int(number)] for number in numbers] or TABLES:
-        iterations = 30 if rows * columns * k < 10**11 else 5
-        for name, blobs in [("blobs", k), ("noise", 1)]:
+        is_huge = rows * columns * k >= HUGE
+        iterations = 3 if is_huge else 30
+        for name, blobs in [("blobs", k)] + [("noise", 1)] * (not is_huge):
             points = table(rows, columns, blobs)
             (ours, model), (theirs, peer) = (
                 fit_kmeans(kind, points, k, max_iter=iterations)

@@ -1,7 +1,7 @@
-"""Graphs that take any number of rows, in blocks of fixed sizes, so that they compile once."""
+"""Graphs that take any number of rows, in blocks of two fixed sizes, so that they compile once."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,10 +23,14 @@ class Blockwise:
     blocks. An expression with totals first takes `present`: 1 for a row, and 0 for padding.
     """
 
-    def __init__(self, expression: Callable[..., Any], totals: int = 0) -> None:
+    def __init__(
+        self, expression: Callable[..., Any], totals: int = 0, longest: int = LONGEST_BLOCK
+    ) -> None:
         self.expression = expression
         self.totals = totals
-        self.compiled = cache(self._compile)
+        self.longest = longest
+        # One function for all widths would come to leave them open, and run more slowly.
+        self.compiled = lru_cache(maxsize=32)(self._compile)
 
     def __call__(
         self,
@@ -36,51 +40,54 @@ class Blockwise:
         device: str | None = None,
     ) -> Any:
         """`rows` are arrays of one length. `chosen` lists the rows to take; by default, all."""
-        types = tuple((array.dtype, array.ndim) for array in (*rows, *whole))
-        function = self.compiled(types, device, croton.config.mode)
+        types = [(a.dtype, (None, *a.shape[1:])) for a in rows] + [
+            (a.dtype, a.shape) for a in whole
+        ]
+        function = self.compiled(device, croton.config.mode, *types)
         count = len(rows[0] if chosen is None else chosen)
-        results: list[np.ndarray] = []
-        for start, stop, size in _spans(count, width=rows[0][0].size):
-            filled = stop - start
+        pieces, totals = [], []
+        for start, filled, size in self._spans(count, width=rows[0].size // len(rows[0])):
+            span = slice(start, start + filled)
             if chosen is None and filled == size:
-                blocks = [array[start:stop] for array in rows]
+                blocks = [array[span] for array in rows]
             else:
                 index = np.zeros(size, np.intp)  # The first row serves as padding.
-                index[:filled] = np.arange(start, stop) if chosen is None else chosen[start:stop]
+                index[:filled] = np.arange(start, span.stop) if chosen is None else chosen[span]
                 blocks = [array.take(index, axis=0) for array in rows]
             if self.totals:
-                blocks.insert(0, _PRESENT[LONGEST_BLOCK - filled :][:size])
-            outputs = function(*blocks, *whole)
-            rowwise = len(outputs) - self.totals
-            if start == 0:
-                results = [np.empty((count, *o.shape[1:]), o.dtype) for o in outputs[:rowwise]]
-                results += outputs[rowwise:]
+                outputs = function(_PRESENT[LONGEST_BLOCK - filled :][:size], *blocks, *whole)
+                parts, outputs = outputs[-self.totals :], outputs[: -self.totals]
+                totals = list(map(np.add, totals, parts)) or parts
             else:
-                for total, output in zip(results[rowwise:], outputs[rowwise:], strict=True):
-                    total += output
-            for result, output in zip(results, outputs[:rowwise], strict=False):
-                result[start:stop] = output[:filled]
+                outputs = function(*blocks, *whole)
+            pieces.append(outputs)
+        results = [np.concatenate(piece)[:count] for piece in zip(*pieces, strict=True)] + totals
         return results[0] if len(results) == 1 else results
 
-    def _compile(self, types: tuple, device: str | None, mode: str) -> Callable[..., Any]:
+    def for_one_block(self, *arrays: np.ndarray, device: str | None) -> Callable[..., Any]:
+        """The function itself, for a caller that pads its few rows once and then calls it often."""
+        return self.compiled(device, croton.config.mode, *((a.dtype, a.shape) for a in arrays))
+
+    def _spans(self, count: int, width: int) -> Iterator[tuple[int, int, int]]:
+        """Each block's start, rows and padded size. Short ones come last, to need less padding."""
+        short = max(1, min(self.longest, LARGEST_BLOCK // width) // SHORT_BLOCKS_IN_A_LONG)
+        long = short * SHORT_BLOCKS_IN_A_LONG
+        start = 0
+        while start < count:
+            size = long if count - start > long - 2 * short else short
+            yield start, min(size, count - start), size
+            start += size
+
+    def _compile(self, device: str | None, mode: Any, *types: tuple) -> Callable[..., Any]:
         if self.totals:
-            types = ((_PRESENT.dtype, 1), *types)
-        inputs = [T.TensorType(dtype.name, (False,) * rank)() for dtype, rank in types]
+            types = ((_PRESENT.dtype, _PRESENT.shape), *types)
+        inputs = [T.TensorType(dtype.name, (False,) * len(shape))() for dtype, shape in types]
         outputs = self.expression(*inputs)
         outputs = list(outputs) if isinstance(outputs, tuple) else [outputs]
         return croton.function(inputs, outputs, mode=mode, device=device)
 
 
-def with_totals(count: int) -> Callable[[Callable[..., Any]], Blockwise]:
-    return partial(Blockwise, totals=count)
-
-
-def _spans(count: int, width: int) -> Iterator[tuple[int, int, int]]:
-    """Each block's start, stop and padded size. Short blocks at the end keep the padding small."""
-    short = max(1, min(LONGEST_BLOCK, LARGEST_BLOCK // width) // SHORT_BLOCKS_IN_A_LONG)
-    long = short * SHORT_BLOCKS_IN_A_LONG
-    start = 0
-    while start < count:
-        size = long if count - start >= long else short
-        yield start, min(start + size, count), size
-        start += size
+def with_totals(
+    count: int, longest: int = LONGEST_BLOCK
+) -> Callable[[Callable[..., Any]], Blockwise]:
+    return partial(Blockwise, totals=count, longest=longest)

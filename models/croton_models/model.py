@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import croton.tensor as T
 import numpy as np
 
 import croton
+import croton.tensor as T
 from croton import Variable
 from croton_models.autoencoder import Autoencoder
 from croton_models.clustering.layer import Nearest

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import croton.tensor as T
 
 from croton import Variable
-from croton_models.layers import Layer, Noise, Rng, Shape, zeros
+from croton_models.layers import FLOAT, Layer, Noise, Rng, Shape, zeros
 
 
 @dataclass
@@ -48,6 +48,25 @@ class Logistic(Output):
     def cost(self, x: Variable, y: Variable) -> Variable:
         p = T.nnet.sigmoid(self.scores(x)[:, 0])
         return T.mean(cross_entropy(p, T.cast(y, p.dtype)))
+
+
+@dataclass
+class Hinge(Output):
+    """A support vector machine for each of `units` classes, under the squared hinge loss."""
+
+    def build(self, shape: Shape, rng: Rng) -> Shape:
+        shape = super().build(shape, rng)
+        self.b.set_value(self.b.get_value() + 2 / self.units - 1)  # All classes equally likely.
+        return shape
+
+    def __call__(self, x: Variable, noise: Noise = None) -> Variable:
+        # This loss aims a score at twice the probability less one. A soft floor keeps their order.
+        odds = T.nnet.softplus(16 * (self.scores(x) + 1))
+        return T.nnet.softmax(T.log(odds + 1e-30))
+
+    def cost(self, x: Variable, y: Variable) -> Variable:
+        signs = T.cast(2 * T.eq(y[:, None], T.arange(self.units, dtype=y.dtype)) - 1, FLOAT)
+        return T.mean(T.sum(T.maximum(1 - signs * self.scores(x), 0) ** 2, axis=1))
 
 
 @dataclass

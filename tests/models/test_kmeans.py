@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import croton.tensor as T
 from croton_models.blockwise import with_totals
+from croton_models.clustering import assignments
 from croton_models.clustering.kmeans import kmeans
 from croton_models.clustering.seeding import spread_rows
 from croton_models.errors import InputError
@@ -21,8 +22,9 @@ def plain_lloyd(points, centroids, iterations):
     return centroids, nearest(points, centroids)
 
 
-@pytest.fixture
-def noise():
+@pytest.fixture(params=[0, np.inf], ids=["screened", "afresh"])
+def noise(request, monkeypatch):
+    monkeypatch.setattr(assignments, "LEAST_SCREENED", request.param)
     return np.random.default_rng(0).normal(size=(1500, 12))
 
 
@@ -38,7 +40,7 @@ def noise():
     ],
     ids=["plain", "tiny", "huge", "far", "two far groups", "ties and duplicates"],
 )
-def test_skipping_points_changes_nothing(noise, spoil):
+def test_the_result_is_plain_lloyds(noise, spoil):
     points = spoil(noise)
     found = kmeans(points, [points[:12]], iterations=25, tolerance=0)
     centroids, labels = plain_lloyd(points, points[:12], 25)

@@ -10,7 +10,7 @@ from croton_models.checkpoints import Checkpoints
 from croton_models.cli.train_job import Job
 from croton_models.cli.train_options import Options
 from croton_models.data import Dataset
-from croton_models.dictionaries.pipeline import FeaturePipeline, linear_training
+from croton_models.dictionaries.pipeline import FeaturePipeline
 from croton_models.dictionaries.settings import FeatureSettings
 from croton_models.errors import InputError
 
@@ -34,7 +34,7 @@ class FeatureJob(Job):
         with self.timed("encoding", f"encoding every patch with the {features.chosen_code} code"):
             encoded = self.pipeline.encode(show_progress=sys.stderr.isatty())
 
-        self.training = linear_training(encoded, device, **settings)
+        self.training = self.pipeline.training(encoded, **settings)
         self.checkpoints = Checkpoints(self.folder, self.training, self.pipeline.save)
 
     @contextmanager

@@ -1,17 +1,22 @@
 """The layers that turn an image into a vector of features."""
 
-import math
 from dataclasses import dataclass
+
+import numpy as np
 
 import croton.tensor as T
 from croton import SharedVariable, Variable
+from croton_models.data.features import mean_and_deviation
 from croton_models.dictionaries import codes
 from croton_models.dictionaries.patches import normalised, quadrant_pixels
+from croton_models.dictionaries.principal import leading_components
 from croton_models.errors import InputError
-from croton_models.layers import Layer, Noise, Rng, Shape, zeros
+from croton_models.layers import FLOAT, Layer, Noise, Rng, Shape, zeros
 from croton_models.memory import require_memory
 
 LASSO_STEPS = 50
+ROWS_SAMPLED = 10_000
+MOST_VARIANCE = 0.4
 
 
 @dataclass
@@ -68,14 +73,34 @@ class PatchCodes(Frozen):
 
 
 @dataclass
-class Standardise(Frozen):
+class Level(Frozen):
+    """Standardises features, and then shrinks them along the `axes` where they vary most.
+
+    Codes rise and fall together. Without this, a few directions would have a thousand times the
+    variance of the rest, and descent could take only tiny steps.
+    """
+
+    axes: int
+
     def build(self, shape: Shape, rng: Rng) -> Shape:
-        self.mean = zeros(math.prod(shape), "mean")
-        self.deviation = zeros(math.prod(shape), "deviation")
+        self.mean, self.deviation = zeros(shape, "mean"), zeros(shape, "deviation")
+        self.directions = zeros((self.axes, *shape), "directions")
+        self.excess = zeros(self.axes, "excess")
         return shape
 
+    def fit(self, rows: np.ndarray) -> None:
+        mean, deviation = np.array(mean_and_deviation(rows), FLOAT)
+        deviation = np.sqrt(deviation**2 + 0.01)  # A feature that is all but unused stays small.
+        sample = (rows[:: 1 + len(rows) // ROWS_SAMPLED] - mean) / deviation
+        components = leading_components(sample, self.axes)
+        excess = 1 - np.sqrt(MOST_VARIANCE / components.variances.clip(MOST_VARIANCE))
+        values = mean, deviation, components.axes, excess
+        for variable, value in zip(self.variables.values(), values, strict=True):
+            variable.set_value(value.astype(FLOAT))
+
     def __call__(self, x: Variable, noise: Noise = None) -> Variable:
-        return (x - self.mean) / self.deviation
+        x = (x - self.mean) / self.deviation
+        return x - T.dot(T.dot(x, self.directions.T) * self.excess, self.directions)
 
 
 def whitened(rows: Variable, mean: Variable, whitening: Variable) -> Variable:

@@ -1,17 +1,19 @@
 """A model that describes images by a learned dictionary, and predicts with a linear layer."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm import trange
 
-from croton_models.architectures import build_network, output_for
+from croton_models.architectures import output_for
+from croton_models.blockwise import Blockwise
 from croton_models.data import Dataset, Examples
-from croton_models.data.features import Features, Pixels, mean_and_deviation
-from croton_models.dictionaries.layers import PatchCodes, Standardise
+from croton_models.data.features import Features, Pixels
+from croton_models.data.targets import Classes
+from croton_models.dictionaries.layers import Level, PatchCodes
 from croton_models.dictionaries.learning import learn_dictionary, sample_patches
 from croton_models.dictionaries.settings import MODEL, FeatureSettings
 from croton_models.errors import InputError
@@ -20,15 +22,18 @@ from croton_models.layers import FLOAT, Rng
 from croton_models.memory import require_memory
 from croton_models.model import Model
 from croton_models.network import Network
+from croton_models.outputs import Hinge
 from croton_models.recipes import choose_recipe
 from croton_models.training import Training
 
-IMAGES_AT_ONCE = 256
+LEAST_EPOCHS = 25
+LEVELLED_AXES = 256
+ROWS_AT_ONCE = 512
 STANDARD_GAIN = 64  # Standardised images get about the contrast of a photograph's bytes.
 
 
 class FeaturePipeline:
-    """`learn`, then `encode`. What is left is to train the last layer on the result."""
+    """`learn`, then `encode`, then run the `training` on the result."""
 
     def __init__(
         self, data: Dataset, settings: FeatureSettings, loss: str, device: str | None = None
@@ -45,8 +50,12 @@ class FeaturePipeline:
         self.encoder = PatchCodes(
             atoms, settings.patch, settings.stride, settings.chosen_code, settings.alpha, gain
         )
-        self.standardise = Standardise()
-        layers = [self.encoder, self.standardise, output_for(data.target, loss)]
+        self.level = Level(min(LEVELLED_AXES, 4 * atoms))
+        target = data.target
+        last = (
+            Hinge(len(target.labels)) if isinstance(target, Classes) else output_for(target, loss)
+        )
+        layers = [self.encoder, self.level, last]
         self.model = Model(Network(features.shape, layers), features, data.target, device)
 
     def learn(self, seed: int) -> None:
@@ -59,26 +68,34 @@ class FeaturePipeline:
         encoder.dictionary.set_value(atoms)
 
     def encode(self, show_progress: bool = False) -> Dataset:
-        """The data, with each image replaced by its standardised features."""
-        encode = self.model.compile(self.encoder)
-        progress = partial(trange, desc="encoding", leave=False, disable=not show_progress)
-        width = 4 * self.encoder.atoms
+        """The data, with each image replaced by its features."""
+        encode, width = self.model.compile(self.encoder), 4 * self.encoder.atoms
         splits = {}
         for name in ("train", "valid", "test"):
             if split := getattr(self.data, name):
                 codes = np.empty((len(split), width), FLOAT)
-                for start in progress(0, len(split), IMAGES_AT_ONCE):
-                    span = np.s_[start : start + IMAGES_AT_ONCE]
-                    codes[span] = encode(split.inputs[span])
+                _fill(codes, encode, split.inputs, show_progress)
                 splits[name] = Examples(codes, split.targets)
+        return self.levelled(Dataset(Features((width,)), self.data.target, **splits))
 
-        mean, deviation = np.array(mean_and_deviation(splits["train"].inputs), FLOAT)
-        deviation = np.sqrt(deviation**2 + 0.01)  # A feature that is all but unused stays small.
-        self.standardise.mean.set_value(mean)
-        self.standardise.deviation.set_value(deviation)
-        for split in splits.values():
-            np.divide(np.subtract(split.inputs, mean, split.inputs), deviation, split.inputs)
-        return Dataset(Features((width,)), self.data.target, **splits)
+    def levelled(self, encoded: Dataset) -> Dataset:
+        self.level.fit(encoded.train.inputs)
+        apply = Blockwise(self.level)
+        for split in filter(None, (encoded.train, encoded.valid, encoded.test)):
+            _fill(split.inputs, lambda rows: apply([rows], device=self.model.device), split.inputs)
+        return encoded
+
+    def training(self, encoded: Dataset, **options: Any) -> Training:
+        """Of the last layer alone. `options` are a `Recipe`'s fields."""
+        epochs = max(LEAST_EPOCHS, choose_recipe("logreg", encoded).epochs)
+        defaults = dict(l2=0.001, epochs=epochs, patience=epochs, decay=0.01 ** (1 / epochs))
+        if len(encoded.train) >= 10_000:
+            defaults["batch"] = 256
+        if options.get("optimiser", "adam") == "adam":
+            defaults["rate"] = 0.002
+        recipe = replace(choose_recipe("logreg", encoded, **defaults | options), model=MODEL)
+        network = Network(encoded.features.shape, self.model.network.layers[-1:])
+        return Training(recipe, encoded, network, self.model.device)
 
     def save(self, path: Path, weights: Arrays) -> None:
         """Write the model, given the weights of a network that is its last layer alone."""
@@ -88,8 +105,10 @@ class FeaturePipeline:
         self.model.save(path, network.get_weights() | last)
 
 
-def linear_training(encoded: Dataset, device: str | None = None, **options: Any) -> Training:
-    """Logistic regression, with the heavy weight decay that so many features need."""
-    defaults = {"l2": 0.005}
-    recipe = choose_recipe("logreg", encoded, **defaults | options)
-    return Training(replace(recipe, model=MODEL), encoded, build_network(recipe, encoded), device)
+def _fill(
+    results: np.ndarray, function: Callable, rows: np.ndarray, show_progress: bool = False
+) -> None:
+    """A part at a time, so that the features are never in memory twice."""
+    for start in trange(0, len(rows), ROWS_AT_ONCE, leave=False, disable=not show_progress):
+        span = np.s_[start : start + ROWS_AT_ONCE]
+        results[span] = function(rows[span])

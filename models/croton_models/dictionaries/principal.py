@@ -25,6 +25,14 @@ def principal_components(rows: np.ndarray, device: str | None = None) -> Compone
     return Components(mean, variances[::-1].clip(0), axes.T[::-1])
 
 
+def leading_components(centred: np.ndarray, count: int) -> Components:
+    """About the first `count`, from one power iteration, for rows too wide to factorise whole."""
+    spread = np.linspace(0, centred.shape[1] - 1, count).astype(int)
+    basis = np.linalg.qr(centred.T @ centred[:, spread]).Q
+    mean, variances, axes = principal_components(centred @ basis)
+    return Components(basis @ mean, variances, axes @ basis.T)
+
+
 @with_totals(1)
 def _scatter(present: Variable, rows: Variable, mean: Variable) -> Variable:
     centred = (rows - mean) * present[:, None]

@@ -20,6 +20,7 @@ from croton_models.data.targets import Classes, Quantities, Target
 from croton_models.estimators.base import COUNT, WEIGHT, Classifier
 from croton_models.estimators.descending import Descending, sizes
 from croton_models.estimators.stall import Stall
+from croton_models.network import Network
 from croton_models.recipes import Recipe
 from croton_models.training import Training
 
@@ -78,6 +79,7 @@ class Perceptron(Descending):
         )
         data = Dataset(Features(rows.shape[1:]), target, train, valid)
         training = Training(recipe, data, device=self.device)
+        _start_as_scikit_learn_does(training.network, recipe)
         if not self._train(training, until=Stall(training, self.tol, self.n_iter_no_change)):
             message = f"training has not converged after max_iter={self.max_iter} epochs"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
@@ -86,6 +88,16 @@ class Perceptron(Descending):
         self.n_layers_, self.n_outputs_ = len(self.coefs_) + 1, len(self.intercepts_[-1])
         self.loss_, self.best_loss_ = self.loss_curve_[-1], min(self.loss_curve_)
         return self
+
+
+def _start_as_scikit_learn_does(network: Network, recipe: Recipe) -> None:
+    """Its default rate and length of training are made for these weights."""
+    rng, spread = np.random.default_rng(recipe.seed), 2 if recipe.activation == "sigmoid" else 6
+    for layer in network.layers:
+        bound = math.sqrt(spread / sum(layer.variables["w"].get_value(borrow=True).shape))
+        for variable in layer.params:
+            shape = variable.get_value(borrow=True).shape
+            variable.set_value(rng.uniform(-bound, bound, shape).astype(np.float32))
 
 
 class MLPClassifier(Classifier, Perceptron):

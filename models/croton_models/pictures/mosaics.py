@@ -61,11 +61,11 @@ def _stacked(panels: dict[str, np.ndarray], width: float = 9) -> Figure:
     figure = new_figure(width, sum(heights) + 0.4 * len(panels))
     grid = figure.subplots(len(panels), 1, squeeze=False, height_ratios=heights)
     for axes, (title, panel) in zip(grid[:, 0], panels.items(), strict=True):
-        _show(axes, title, panel)
+        show(axes, title, panel)
     return figure
 
 
-def _show(axes: Axes, title: str, panel: np.ndarray) -> None:
+def show(axes: Axes, title: str, panel: np.ndarray) -> None:
     axes.imshow(panel, interpolation="nearest")
     axes.set_title(title, loc="left")
     axes.set_axis_off()
