@@ -22,30 +22,36 @@ C_NAMES = {
 def through_library(name: str, *operands: Value) -> Value:
     """A function of the C library, applied lane by lane."""
     code = operands[0].code
-    x, *_ = args = code.align(*operands)
-    symbol = name + "f" * (x.dtype == "float32")
+    args = code.align(*operands)
+    x = args[0]
+    symbol = f"{name}f" if x.dtype == "float32" else name
     if x.lanes == 1:
         return x.like(code.call(symbol, x.llvm.type, *(arg.llvm for arg in args)))
     module, wrapper = code.function.module, f"{symbol}.lanes"
     if wrapper not in module.globals:
-        function = ir.Function(
-            module, ir.FunctionType(x.llvm.type, [x.llvm.type] * len(args)), wrapper
-        )
-        function.linkage = "internal"
-        function.attributes.add("noinline")
-        inner, result = Code(function), x.llvm.type(ir.Undefined)
-        for lane in map(INT32, range(x.lanes)):
-            scalars = [inner.builder.extract_element(arg, lane) for arg in function.args]
-            one = inner.call(symbol, llvm_type(x.dtype), *scalars)
-            result = inner.builder.insert_element(result, one, lane)
-        inner.builder.ret(result)
+        signature = ir.FunctionType(x.llvm.type, [x.llvm.type] * len(args))
+        apply_to_each_lane(ir.Function(module, signature, wrapper), symbol, x)
     return x.like(code.call(wrapper, x.llvm.type, *(arg.llvm for arg in args)))
+
+
+def apply_to_each_lane(function: ir.Function, symbol: str, like: Value) -> None:
+    """Writes `function`. It is not inlined, or every use would add a call for each lane."""
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    code, result = Code(function), like.llvm.type(ir.Undefined)
+    for lane in map(INT32, range(like.lanes)):
+        scalars = [code.builder.extract_element(arg, lane) for arg in function.args]
+        one = code.call(symbol, llvm_type(like.dtype), *scalars)
+        result = code.builder.insert_element(result, one, lane)
+    code.builder.ret(result)
 
 
 def extreme(relation: str, a: Value, b: Value) -> Value:
     """`b` if it beats `a`. NaN beats everything."""
     wins = b.compare(relation, a)
-    return (wins | b.is_nan() if b.is_float else wins).select(b, a)
+    if b.is_float:
+        wins |= b.is_nan()
+    return wins.select(b, a)
 
 
 def sign(x: Value) -> Value:
@@ -91,6 +97,19 @@ def power(x: Value, y: Value) -> Value:
     return elementary.exp(elementary.log(base) * y.cast("float64")).cast("float32")
 
 
+def pairs(a: Value, b: Value) -> Value:
+    """Takes each int32 as two int16, and adds the two products."""
+    a, b = a.code.align(a, b)
+    if a.lanes != 8:
+        return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16)
+    halves = [a.code.builder.bitcast(x.llvm, llvm_type("int16", 16)) for x in (a, b)]
+    return a.like(a.code.call("llvm.x86.avx2.pmadd.wd", a.llvm.type, *halves))
+
+
+def compare(relation: str, a: Value, b: Value) -> Value:
+    return a.compare(relation, b)
+
+
 def rounding(name: str, x: Value) -> Value:
     return x.intrinsic(name) if x.is_float else x
 
@@ -99,6 +118,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "add": lambda a, b: a | b if a.dtype == "bool" else a + b,
     "sub": operator.sub,
     "mul": operator.mul,
+    "pairs": pairs,
     "div": operator.truediv,
     "floordiv": lambda a, b: divide_with_floor(a, b)[0],
     "mod": lambda a, b: divide_with_floor(a, b)[1],
@@ -127,7 +147,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "tanh": elementary.tanh,
     "sigmoid": elementary.sigmoid,
     "softplus": elementary.softplus,
-    **{name: lambda a, b, name=name: a.compare(name, b) for name in RELATIONS},
+    **{name: partial(compare, name) for name in RELATIONS},
     **{name: partial(rounding, name) for name in ("floor", "ceil", "trunc", "rint")},
     **{name: partial(through_library, symbol) for name, symbol in C_NAMES.items()},
 }

@@ -10,7 +10,7 @@ from ..ir.algebra import identity
 from .operations import OPERATIONS
 from .values import Code, Value
 
-State = tuple[Value, ...]
+State = tuple[Value, ...]  # the value so far, then its position and the runner-up if wanted
 Item = TypeVar("Item")
 
 MERGES = {"sum": "add", "dot": "add", "prod": "mul", "max": "maximum", "min": "minimum"}
@@ -61,6 +61,7 @@ class Reducer:
         return results
 
     def fold(self, a: State, b: State, lanes: int) -> State:
+        """Merges neighbouring lanes, so that `a` and `b` shrink to half a vector each."""
         even, odd = (
             tuple(x.shuffle(y, range(first, 2 * lanes, 2)) for x, y in zip(a, b, strict=True))
             for first in (0, 1)
@@ -75,6 +76,7 @@ class Locator(Reducer):
         return self.neutral, self.code.constant(0, Position(self.reduction).dtype)
 
     def beats(self, new: Value, best: Value) -> Value:
+        """Strictly, so that the first of equals stays. NaN beats all but an earlier NaN."""
         no_better = new.compare("le" if self.reduction.op == "max" else "ge", best)
         return ~no_better & best.equals(best)
 
@@ -101,12 +103,15 @@ class Ranker(Locator):
 
     def take(self, state: State, terms: Sequence[State]) -> State:
         for term in terms:
-            second = self.ranked(self.ranked(term[0], state[0])[1], state[2])[0]
+            _, loser = self.ranked(term[0], state[0])
+            second, _ = self.ranked(loser, state[2])
             state = *super().take(state[:2], [term]), second
         return state
 
     def merge(self, a: State, b: State) -> State:
-        second = self.ranked(self.ranked(a[0], b[0])[1], self.ranked(a[2], b[2])[0])[0]
+        _, loser = self.ranked(a[0], b[0])
+        challenger, _ = self.ranked(a[2], b[2])
+        second, _ = self.ranked(loser, challenger)
         return *super().merge(a[:2], b[:2]), second
 
 

@@ -17,13 +17,17 @@ RELATIONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!=
 Operand: TypeAlias = "Value | float"
 
 
+def bits_of(dtype: str) -> int:
+    return 1 if dtype == "bool" else 8 * np.dtype(dtype).itemsize
+
+
 @cache
 def llvm_type(dtype: str, lanes: int = 1) -> ir.Type:
     if lanes > 1:
         return ir.VectorType(llvm_type(dtype), lanes)
     if dtype.startswith("float"):
         return ir.FloatType() if dtype == "float32" else ir.DoubleType()
-    return ir.IntType(1 if dtype == "bool" else 8 * np.dtype(dtype).itemsize)
+    return ir.IntType(bits_of(dtype))
 
 
 def overload_name(dtype: str, lanes: int) -> str:
@@ -43,6 +47,8 @@ class Splat(ir.Constant):
 
 
 def _operator(floating: str, signed: str, unsigned: str = "") -> Callable[[Value, Operand], Value]:
+    """An operator from the builder's methods for each kind of number."""
+
     def apply(self: Value, other: Operand) -> Value:
         a, b = self.code.align(self, other)
         name = floating if a.is_float else signed if a.is_signed else unsigned or signed
@@ -82,7 +88,7 @@ class Value:
 
     @property
     def bits(self) -> int:
-        return 1 if self.dtype == "bool" else 8 * np.dtype(self.dtype).itemsize
+        return bits_of(self.dtype)
 
     def like(self, llvm: ir.Value, dtype: str = "") -> Value:
         return Value(self.code, llvm, dtype or self.dtype, self.lanes)
@@ -127,7 +133,8 @@ class Value:
         return a.like(self.code.builder.select(self.llvm, a.llvm, b.llvm))
 
     def intrinsic(self, name: str, *others: Operand) -> Value:
-        a, *_ = args = self.code.align(self, *others)
+        args = self.code.align(self, *others)
+        a = args[0]
         full_name = f"llvm.{name}.{overload_name(a.dtype, a.lanes)}"
         return a.like(self.code.call(full_name, a.llvm.type, *(arg.llvm for arg in args)))
 
@@ -151,9 +158,8 @@ class Value:
         return Value(self.code, picked, self.dtype, len(picks))
 
     def lane(self, n: int) -> Value:
-        return Value(
-            self.code, self.code.builder.extract_element(self.llvm, INT32(n)), self.dtype, 1
-        )
+        element = self.code.builder.extract_element(self.llvm, INT32(n))
+        return Value(self.code, element, self.dtype, 1)
 
     def reinterpret(self, dtype: str) -> Value:
         return self.like(self.code.builder.bitcast(self.llvm, llvm_type(dtype, self.lanes)), dtype)
@@ -164,7 +170,7 @@ class Value:
         if dtype == "bool":
             return self.compare("ne", 0)
         builder, kind = self.code.builder, llvm_type(dtype, self.lanes)
-        bits, to_float = 8 * np.dtype(dtype).itemsize, dtype.startswith("float")
+        bits, to_float = bits_of(dtype), dtype.startswith("float")
         if self.is_float and to_float:
             convert = builder.fpext if bits > self.bits else builder.fptrunc
         elif self.is_float:
@@ -179,7 +185,7 @@ class Value:
 
     def _truncate(self, dtype: str) -> Value:
         """Float to integer. A value out of range is undefined to LLVM, so none may reach it."""
-        wide = dtype if dtype in ("int64", "uint64") else "int64" if dtype == "uint32" else "int32"
+        wide = {"uint64": "uint64", "int64": "int64", "uint32": "int64"}.get(dtype, "int32")
         limits = np.iinfo(wide)
         fits = self.compare("ge", float(limits.min)) & (self < float(limits.max + 1))
         convert = self.code.builder.fptoui if wide == "uint64" else self.code.builder.fptosi
@@ -233,16 +239,21 @@ class Code:
         before = builder.block
         inside, after = builder.append_basic_block(), builder.append_basic_block()
         builder.cbranch((first < stop).llvm, inside, after)
+
         builder.position_at_end(inside)
-        starts = [first, *carried]
-        count, *state = phis = [value.like(builder.phi(value.llvm.type)) for value in starts]
+        count, *state = (value.like(builder.phi(value.llvm.type)) for value in (first, *carried))
         results = body(count, state)
-        ends, last = [count + 1, *results], builder.block
-        builder.cbranch((ends[0] < stop).llvm, inside, after)
+        following, last = count + 1, builder.block
+        builder.cbranch((following < stop).llvm, inside, after)
+
         builder.position_at_end(after)
-        merged = [value.like(builder.phi(value.llvm.type)) for value in carried]
-        for group in (phis, merged):
-            for phi, begin, end in zip(group[::-1], starts[::-1], ends[::-1], strict=False):
-                phi.llvm.add_incoming(begin.llvm, before)
-                phi.llvm.add_incoming(end.llvm, last)
-        return merged
+        final = [value.like(builder.phi(value.llvm.type)) for value in carried]
+        joins = [
+            (count, first, following),
+            *zip(state, carried, results, strict=True),
+            *zip(final, carried, results, strict=True),
+        ]
+        for phi, on_entry, after_a_round in joins:
+            phi.llvm.add_incoming(on_entry.llvm, before)
+            phi.llvm.add_incoming(after_a_round.llvm, last)
+        return final

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import prod
-from typing import Any
+from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .expr import (
     INDEX,
@@ -27,13 +29,15 @@ from .expr import (
     walk,
 )
 
-COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
-PREDICATES = COMPARISONS | {"isnan", "isinf"}
+# With the outcomes for which each holds.
+COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=", "ne": "<>"}
+PREDICATES = frozenset({*COMPARISONS, "isnan", "isinf"})
 
 Terms = tuple[tuple[Expr, int], ...]
+Replaced = TypeVar("Replaced", bound=Expr)  # a Mapping from axes is not a Mapping from Expr
 
 
-def const(value: Any, dtype: str = INDEX) -> Const:
+def const(value: ArrayLike, dtype: str = INDEX) -> Const:
     return Const(dtype, np.asarray(value).astype(dtype).tobytes())
 
 
@@ -50,18 +54,21 @@ def terms_of(expr: Expr) -> tuple[Terms, int]:
     """An integer as weighted terms and an offset."""
     if isinstance(expr, Affine):
         return expr.terms, expr.offset
-    return ((), expr.value) if isinstance(expr, Const) else (((expr, 1),), 0)
+    if isinstance(expr, Const):
+        return (), expr.value
+    return ((expr, 1),), 0
 
 
 def linear(parts: Iterable[tuple[Expr, int]], offset: int = 0) -> Expr:
+    """`offset` plus each part times its factor, with like terms gathered."""
     weights: dict[Expr, int] = {}
     for part, factor in parts:
         terms, constant = terms_of(part)
         offset += factor * constant
         for term, weight in terms:
             weights[term] = weights.get(term, 0) + factor * weight
-    ordered = sorted(weights, key=lambda term: term.serial)
-    terms = tuple((term, _wrap(weights[term])) for term in ordered if _wrap(weights[term]))
+    ordered = [(term, _wrap(weights[term])) for term in sorted(weights, key=attrgetter("serial"))]
+    terms = tuple((term, weight) for term, weight in ordered if weight)
     if not terms:
         return const(_wrap(offset))
     if len(terms) == 1 and terms[0][1] == 1 and not offset:
@@ -70,16 +77,18 @@ def linear(parts: Iterable[tuple[Expr, int]], offset: int = 0) -> Expr:
 
 
 def _wrap(value: int) -> int:
+    """As 64-bit arithmetic would leave it."""
     return (value + 2**63) % 2**64 - 2**63
 
 
 def row_major(index: Sequence[Expr], shape: Sequence[Size]) -> Expr:
+    """The position of `index`. All sizes but the first are needed as plain numbers."""
     return linear((at, prod(map(int, shape[dim + 1 :]))) for dim, at in enumerate(index))
 
 
 def bounds(expr: Expr) -> tuple[int, int]:
     """The least and the greatest value that an integer can take."""
-    low, high = (0, 1) if expr.dtype == "bool" else _limits(expr.dtype)
+    low, high = _range_of(expr.dtype)
     match expr:
         case Const():
             return expr.value, expr.value
@@ -97,7 +106,9 @@ def bounds(expr: Expr) -> tuple[int, int]:
     return (least, greatest) if low <= least and greatest <= high else (low, high)
 
 
-def _limits(dtype: str) -> tuple[int, int]:
+def _range_of(dtype: str) -> tuple[int, int]:
+    if dtype == "bool":
+        return 0, 1
     return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
 
 
@@ -112,11 +123,13 @@ def cast(x: Expr, dtype: str) -> Expr:
         case Const():
             with np.errstate(all="ignore"):
                 return const(np.array(x.value, x.dtype), dtype)
-        case Call("cast", _, (inner,)) if not is_float(x.dtype) and np.can_cast(
-            inner.dtype, x.dtype
-        ):
+        case Call("cast", _, (inner,)) if _is_widened_integer(inner.dtype, x.dtype):
             return cast(inner, dtype)
     return Call("cast", dtype, (x,))
+
+
+def _is_widened_integer(before: str, after: str) -> bool:
+    return not is_float(after) and np.can_cast(before, after)
 
 
 def call(op: str, *args: Expr) -> Expr:
@@ -147,13 +160,12 @@ def _compare_integers(op: str, a: Expr, b: Expr) -> Expr:
     if op == "lt" and isinstance(a, Axis) and a.limit is b:
         return TRUE
     (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
-    signs = {"l": a_low < b_high, "g": a_high > b_low, "e": a_low <= b_high and b_low <= a_high}
-    possible = {sign for sign, can in signs.items() if can}
-    accepted = set("lg" if op == "ne" else op)
-    if possible <= accepted or not possible & accepted:
-        return TRUE if possible <= accepted else FALSE
+    outcomes = {"<": a_low < b_high, ">": a_high > b_low, "=": a_low <= b_high and b_low <= a_high}
+    verdicts = {outcome in COMPARISONS[op] for outcome, possible in outcomes.items() if possible}
+    if len(verdicts) < 2:
+        return FALSE if False in verdicts else TRUE
     # Half as wide is twice as many to a vector.
-    if a.dtype == INDEX and -(2**31) <= min(a_low, b_low) and max(a_high, b_high) < 2**31:
+    if a.dtype == INDEX and min(a_low, b_low) >= -(2**31) and max(a_high, b_high) < 2**31:
         a, b = cast(a, "int32"), cast(b, "int32")
     return Call(op, "bool", (a, b))
 
@@ -172,9 +184,8 @@ def load(buffer: Buffer, index: Sequence[Expr], guard: Expr | None = None) -> Ex
 def identity(op: str, dtype: str) -> Const:
     """The value that leaves a reduction unchanged."""
     if op in ("max", "min"):
-        unbounded = (-np.inf, np.inf) if is_float(dtype) else None
-        ends = unbounded or ((0, 1) if dtype == "bool" else _limits(dtype))
-        return const(np.array(ends[op == "min"], dtype), dtype)
+        lowest, highest = (-np.inf, np.inf) if is_float(dtype) else _range_of(dtype)
+        return const(np.array(lowest if op == "max" else highest, dtype), dtype)
     return const(op == "prod", dtype)
 
 
@@ -184,7 +195,8 @@ def reduce(op: str, over: Iterable[Axis], body: Expr, share: Share | None = None
         return identity(op, body.dtype)
     if not over or (op in ("max", "min") and isinstance(body, Const)):
         return body
-    if op == "dot" and not (isinstance(body, Call) and body.op == "mul" and is_float(body.dtype)):
+    product = "mul" if is_float(body.dtype) else "pairs"
+    if op == "dot" and not (isinstance(body, Call) and body.op == product):
         op = "sum"
     return Reduce(op, over, body, share)
 
@@ -197,6 +209,7 @@ def position(extreme: Expr, over: Sequence[Axis]) -> Expr:
 
 
 def rebuild(expr: Expr, children: Sequence[Expr]) -> Expr:
+    """`expr` with other children, simplified anew."""
     if tuple(children) == expr.children:
         return expr
     match expr:
@@ -225,12 +238,12 @@ def transform(roots: Sequence[Expr], rule: Callable[[Expr], Expr]) -> list[Expr]
     return [done[root] for root in roots]
 
 
-def substitute(root: Expr, replacements: Mapping[Any, Expr]) -> Expr:
+def substitute(root: Expr, replacements: Mapping[Replaced, Expr]) -> Expr:
     """Replaces subexpressions all at once, and does not look inside what it puts in."""
-    done: dict[Expr, Expr] = {}
+    done: dict[Expr, Expr] = dict(replacements.items())
     for expr in walk(root):
-        found = replacements.get(expr)
-        done[expr] = found or rebuild(expr, [done[child] for child in expr.children])
+        if expr not in done:
+            done[expr] = rebuild(expr, [done[child] for child in expr.children])
     return done[root]
 
 
@@ -247,17 +260,16 @@ def guarded(root: Expr, condition: Expr) -> Expr:
 
 def distinguishes(index: Iterable[Expr]) -> set[Axis]:
     """The axes whose values can be told from the element that `index` picks."""
-    found: set[Axis] = set()
-    for at in index:
-        terms, _ = terms_of(at)
-        steps = sorted((abs(weight), n) for n, (_, weight) in enumerate(terms))
-        reach, axes = 0, []
-        for step, n in steps:
-            axis = terms[n][0]
-            if not isinstance(axis, Axis) or step <= reach:
-                break
-            reach += step * (axis.size - 1)
-            axes.append(axis)
-        else:
-            found.update(axes)
-    return found
+    return {axis for at in index for axis in _digits(at)}
+
+
+def _digits(at: Expr) -> list[Axis]:
+    """The axes of a sum, if each steps further than all the finer ones reach together."""
+    terms, _ = terms_of(at)
+    reach, axes = 0, []
+    for axis, weight in sorted(terms, key=lambda term: abs(term[1])):
+        if not isinstance(axis, Axis) or abs(weight) <= reach:
+            return []
+        reach += abs(weight) * (axis.size - 1)
+        axes.append(axis)
+    return axes

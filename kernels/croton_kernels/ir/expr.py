@@ -14,7 +14,7 @@ import numpy as np
 INDEX = "int64"
 
 _serials = count()
-_interned: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()
+_interned: WeakValueDictionary[tuple[object, ...], Expr] = WeakValueDictionary()
 
 
 class Varying:
@@ -27,7 +27,8 @@ class Varying:
         self.capacity, self.limit = capacity, limit
 
 
-Size: TypeAlias = Any  # an int or a Varying
+# An int or a Varying. Whoever makes a Varying gives it arithmetic, which no type here could say.
+Size: TypeAlias = Any
 
 
 def capacity(size: Size) -> int:
@@ -87,7 +88,7 @@ class Axis(Expr):
 class Interned(type):
     """Equal fields give the same object, so that `is` finds common subexpressions."""
 
-    def __call__(cls, *fields: Any) -> Any:
+    def __call__(cls, *fields: object) -> Any:
         key = (cls, *fields)
         found = _interned.get(key)
         if found is None:
@@ -144,7 +145,7 @@ class Load(Expr, metaclass=Interned):
 class Share:
     """Limits a reduction to the `part`-th run of `length` values of its first axis.
 
-    `part` is made of the kernel's axes. It may count past the last run, and then there are no terms.
+    `part` is made of the kernel's axes. If it counts past the last run, there are no terms.
     """
 
     part: Expr
@@ -170,6 +171,7 @@ class Reduce(Expr, metaclass=Interned):
         self.axes -= set(self.over)
 
     def extent(self, axis: Axis) -> int:
+        """The most values of `axis` that one result takes in."""
         return self.share.length if self.share and axis is self.over[0] else axis.size
 
 
@@ -222,9 +224,9 @@ def walk_in_context(*roots: Expr) -> Iterator[tuple[Expr, tuple[Reduce, ...]]]:
     seen = set()
     stack: list[tuple[Expr, tuple[Reduce, ...]]] = [(root, ()) for root in reversed(roots)]
     while stack:
-        expr, around = item = stack.pop()
-        if item not in seen:
-            seen.add(item)
-            yield item
+        expr, around = stack.pop()
+        if (expr, around) not in seen:
+            seen.add((expr, around))
+            yield expr, around
             inside = (*around, expr) if isinstance(expr, Reduce) else around
             stack.extend((child, inside) for child in reversed(expr.children))

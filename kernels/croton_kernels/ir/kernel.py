@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from math import prod
 
 import numpy as np
 
-from .algebra import ZERO, distinguishes, load, substitute, transform
+from .algebra import ZERO, Replaced, distinguishes, load, substitute, transform
 from .expr import (
     Axis,
     Buffer,
@@ -18,6 +18,7 @@ from .expr import (
     Load,
     Position,
     Reduce,
+    RunnerUp,
     Size,
     limits,
     volume,
@@ -44,6 +45,11 @@ class Check:
 
 
 Access = Load | Store
+
+
+def bytes_touched(access: Access) -> int:
+    points = volume({axis for at in access.index for axis in at.axes})
+    return min(access.buffer.size, points) * access.buffer.itemsize
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,17 +84,18 @@ class Kernel:
         found = {}
         for expr, around in walk_in_context(*self.roots):
             if isinstance(expr, Reduce):
-                terms = volume(self.axes)
-                for level in (*around, expr):
-                    for axis in level.over:
-                        terms *= level.extent(axis)
-                found[expr] = terms
+                loops = [level.extent(axis) for level in (*around, expr) for axis in level.over]
+                found[expr] = volume(self.axes) * prod(loops)
         return found
+
+    @property
+    def may_skip(self) -> bool:
+        return any(reduction.share for reduction in self.reductions)
 
     @cached_property
     def located(self) -> set[Reduce]:
         """The reductions whose position is wanted."""
-        return {expr.extreme for expr in walk(*self.roots) if isinstance(expr, Position)}
+        return {expr.extreme for expr in walk(*self.roots) if isinstance(expr, Position | RunnerUp)}
 
     @cached_property
     def independent(self) -> set[Axis]:
@@ -98,12 +105,11 @@ class Kernel:
     @cached_property
     def products(self) -> dict[Expr, int]:
         """Each product that is added up, in registers or in memory, and how many times."""
-        added = [store.value for store in self.stores if store.accumulate]
-        return {r.body: terms for r, terms in self.reductions.items() if r.op == "dot"} | {
-            value: volume(self.axes)
-            for value in added
-            if isinstance(value, Call) and value.op == "mul"
-        }
+        found = {dot.body: terms for dot, terms in self.reductions.items() if dot.op == "dot"}
+        for store in self.stores:
+            if store.accumulate and isinstance(store.value, Call) and store.value.op == "mul":
+                found[store.value] = volume(self.axes)
+        return found
 
     @property
     def flops(self) -> int:
@@ -112,12 +118,8 @@ class Kernel:
     @property
     def traffic(self) -> int:
         """The bytes that it reads and writes, each counted once."""
-        accesses = {(type(access), access.buffer): access for access in self.accesses}.values()
-        return sum(
-            min(a.buffer.size, volume({axis for at in a.index for axis in at.axes}))
-            * a.buffer.itemsize
-            for a in accesses
-        )
+        distinct = {(type(access), access.buffer): access for access in self.accesses}
+        return sum(map(bytes_touched, distinct.values()))
 
     def map(self, change: Callable[[Expr], Expr]) -> Kernel:
         stores = tuple(
@@ -127,7 +129,7 @@ class Kernel:
         checks = tuple(replace(check, holds=change(check.holds)) for check in self.checks)
         return replace(self, stores=stores, checks=checks)
 
-    def substitute(self, replacements: Mapping[Any, Expr]) -> Kernel:
+    def substitute(self, replacements: Mapping[Replaced, Expr]) -> Kernel:
         return self.map(lambda root: substitute(root, replacements))
 
     def renamed(self, names: Mapping[Buffer, Buffer]) -> Kernel:
@@ -172,7 +174,7 @@ class Loop(Kernel):
 
 def times_run(kernels: Iterable[Kernel], times: int = 1) -> dict[Kernel, int]:
     """Each kernel in order, those in loops too, and how often it runs."""
-    found = {}
+    found: dict[Kernel, int] = {}
     for kernel in kernels:
         if isinstance(kernel, Loop):
             found |= times_run(kernel.body, times * kernel.trips)
@@ -194,6 +196,7 @@ def copy(source: Buffer, target: Buffer, origins: tuple[str, ...] = ()) -> Kerne
 
 
 def fresh_index(shape: Iterable[Size]) -> tuple[Expr, ...]:
+    """A new axis for each size but 1."""
     return tuple(ZERO if size == 1 else Axis(size) for size in shape)
 
 

@@ -75,6 +75,7 @@ class Layout:
             if dim != self.inner or not self.block:
                 parts.append((at, stride))
             elif at is lane:
+                # Right at the start of each block. Within one, the step is 1 instead.
                 parts.append((at, stride // self.block))
                 correction = 1 - stride // self.block
             else:
@@ -82,9 +83,9 @@ class Layout:
                 parts.append((call("shr", at, shift), stride))
                 parts.append((call("and", at, const(self.block - 1)), 1))
         offset = linear(parts)
-        terms = dict(terms_of(offset)[0])
         if lane is None:
             return offset, 0
+        terms = dict(terms_of(offset)[0])
         if any(lane in term.axes and term is not lane for term in terms):
             return (self.locate(index, None)[0] if correction else offset), None
         return offset, terms.get(lane, 0) + correction

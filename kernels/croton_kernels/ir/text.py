@@ -60,7 +60,7 @@ class Listing:
                 return str(expr.value) if dtype == "int64" else f"{dtype}({expr.value})"
             case Affine(terms, offset):
                 parts = [names[t] if weight == 1 else f"{weight} {names[t]}" for t, weight in terms]
-                return " + ".join(parts + [str(offset)] * bool(offset))
+                return " + ".join([*parts, str(offset)] if offset else parts)
             case Call(op, dtype, args):
                 return f"{dtype if op == 'cast' else op}({', '.join(names[a] for a in args)})"
             case Load(buffer, index, guard):
@@ -76,10 +76,8 @@ def show(kernels: Iterable[Kernel], buffers: dict[Buffer, str] | None = None) ->
     lines = []
     for kernel in kernels:
         if isinstance(kernel, Loop):
-            lines += [
-                f"loop, up to {kernel.trips} times:",
-                indent(show(kernel.body, buffers), "  "),
-            ]
+            lines.append(f"loop, up to {kernel.trips} times:")
+            lines.append(indent(show(kernel.body, buffers), "  "))
         else:
             listing = Listing(kernel, buffers)
             lines += [*map(listing.declare, kernel.buffers), str(listing)]

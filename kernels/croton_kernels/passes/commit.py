@@ -13,6 +13,21 @@ from ..ir.kernel import copy
 def commit_in_place(routine: Routine) -> Routine:
     """Afterwards each key of `updates` may simply share the memory of its argument."""
     kernels, updates = routine.kernels, dict(routine.updates)
+    order, deferred = order_for_overwriting(kernels, updates)
+    copies = []
+    for new in deferred:
+        final = Buffer(new.sizes, new.dtype)
+        updates[final] = updates.pop(new)
+        copies.append(copy(new, final))
+    ordered = [without_idle_stores(kernels[n], updates) for n in order]
+    kept = [kernel for kernel in ordered if kernel.stores or kernel.checks]
+    return replace(routine, kernels=kept + copies, updates=updates)
+
+
+def order_for_overwriting(
+    kernels: list[Kernel], updates: dict[Buffer, Buffer]
+) -> tuple[list[int], list[Buffer]]:
+    """An order for the kernels, and the new values that must wait aside and be copied last."""
     readers: defaultdict[Buffer, set[int]] = defaultdict(set)
     first_writer: dict[Buffer, int] = {}
     for n, kernel in enumerate(kernels):
@@ -34,15 +49,7 @@ def commit_in_place(routine: Routine) -> Routine:
             better_after[n] |= (readers[old] | checks) - {n}
 
     order, too_early = sort(dependencies(kernels), better_after)
-    deferred += [new for n in too_early for new in overwrites[n]]
-    copies = []
-    for new in deferred:
-        final = Buffer(new.sizes, new.dtype)
-        updates[final] = updates.pop(new)
-        copies.append(copy(new, final))
-    ordered = [without_idle_stores(kernels[n], updates) for n in order]
-    kept = [kernel for kernel in ordered if kernel.stores or kernel.checks]
-    return replace(routine, kernels=kept + copies, updates=updates)
+    return order, deferred + [new for n in too_early for new in overwrites[n]]
 
 
 def reads_only_what_it_writes(kernel: Kernel, old: Buffer, new: Buffer) -> bool:

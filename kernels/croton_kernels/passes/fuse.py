@@ -29,6 +29,11 @@ class Group:
     operations: int = 0
     definitions: dict[Expr, Expr] = field(default_factory=dict)
 
+    @property
+    def has_room(self) -> bool:
+        """A loop has none: whatever moved into it would be done in every round."""
+        return self.operations < LARGEST_KERNEL and not isinstance(self.kernel, Loop)
+
     def finish(self) -> Kernel:
         if not self.definitions:
             return self.kernel
@@ -64,13 +69,13 @@ class Use:
     @property
     def sweeps(self) -> bool:
         """Whether the points of the kernel and the elements of the buffer are paired off."""
-        axes = self.group.kernel.axes
+        axes, buffer = self.group.kernel.axes, self.load.buffer
+        buffer_limits = filter(None, map(limit_of, buffer.sizes))
         return (
             not self.around
             and not self.load.guard
-            and volume(axes) == self.load.buffer.size
-            and Counter(limits(axes))
-            == Counter(filter(None, map(limit_of, self.load.buffer.sizes)))
+            and volume(axes) == buffer.size
+            and Counter(limits(axes)) == Counter(buffer_limits)
             and distinguishes(self.load.index) == set(axes)
         )
 
@@ -84,32 +89,33 @@ class Fusion:
         self.kernels = routine.kernels
         self.wanted = {*routine.results, *routine.updates}
         self.writers = Counter(s.buffer for kernel in self.kernels for s in kernel.stores)
-        self.uses: defaultdict[Buffer, dict[Use, None]] = defaultdict(dict)
+        self.uses: defaultdict[Buffer, dict[Use, None]] = defaultdict(dict)  # ordered sets
 
     def run(self) -> list[Kernel]:
         groups = []
         for place, kernel in reversed(list(enumerate(self.kernels))):
             kernel = self.without_dead_stores(kernel)
             if (kernel.stores or kernel.checks) and not self.dissolve(kernel):
-                groups.append(
-                    Group(kernel, place, LARGEST_KERNEL if isinstance(kernel, Loop) else 0)
-                )
+                groups.append(Group(kernel, place))
                 self.note(groups[-1], kernel.roots, ())
         return [group.finish() for group in reversed(groups)]
 
     def without_dead_stores(self, kernel: Kernel, read: Collection[Buffer] = ()) -> Kernel:
+        """`read` holds what the loops around `kernel` read, perhaps in their next round."""
+
+        def is_live(buffer: Buffer) -> bool:
+            return buffer in self.wanted or buffer in read or bool(self.uses[buffer])
+
         if not isinstance(kernel, Loop):
-            wanted = {
-                s.buffer for s in kernel.stores if s.buffer in self.wanted or self.uses[s.buffer]
-            }
-            live = [s for s in kernel.stores if s.buffer in wanted or s.buffer in read]
-            return replace(kernel, stores=tuple(live))
-        within = {*read, *(found.buffer for found in kernel.loads)}
-        body = [self.without_dead_stores(inner, within) for inner in kernel.body]
-        less = Loop.of([inner for inner in body if inner.stores or inner.checks], kernel.trips)
-        return less if less.stores == kernel.stores else self.without_dead_stores(less, read)
+            return replace(kernel, stores=tuple(s for s in kernel.stores if is_live(s.buffer)))
+        read_inside = {*read, *(found.buffer for found in kernel.loads)}
+        body = [self.without_dead_stores(inner, read_inside) for inner in kernel.body]
+        pruned = Loop.of([inner for inner in body if inner.stores or inner.checks], kernel.trips)
+        # What only a dead store read is dead in turn.
+        return pruned if pruned.stores == kernel.stores else self.without_dead_stores(pruned, read)
 
     def note(self, group: Group, roots: list[Expr], outside: tuple[Reduce, ...]) -> None:
+        """Records that `group` computes `roots`, within the reductions `outside`."""
         for expr, around in walk_in_context(*roots):
             group.operations += isinstance(expr, Call | Reduce | Load)
             if isinstance(expr, Load):
@@ -120,16 +126,22 @@ class Fusion:
         uses = [use for store in kernel.stores for use in self.uses[store.buffer]]
         if not uses or kernel.checks or not all(map(self.defines, kernel.stores)):
             return False
+        # Work that is skipped row by row cannot share a register tile with other reductions.
+        reader_skips = any(use.group.kernel.may_skip for use in uses)
+        if kernel.may_skip or (kernel.reductions and reader_skips):
+            return False
         needed = any(store.buffer in self.wanted for store in kernel.stores)
-        roomy = all(use.group.operations < LARGEST_KERNEL for use in uses)
+        roomy = all(use.group.has_room for use in uses)
         if not needed and roomy and (read_once(kernel, uses) or worth_repeating(kernel, uses)):
             self.inline(kernel, uses)
             return True
+        return self.absorb(kernel, uses)
+
+    def absorb(self, kernel: Kernel, uses: list[Use]) -> bool:
+        """Lets the first reader do the work of `kernel`, and store what others still need."""
         first = min((use.group for use in uses), key=lambda group: group.place)
         inside = [use for use in uses if use.group is first]
-        if first.operations >= LARGEST_KERNEL or not read_once(kernel, inside):
-            return False
-        if not inside[0].sweeps:
+        if not (first.has_room and read_once(kernel, inside) and inside[0].sweeps):
             return False
         index = inside[0].load.index
         stores = tuple(
@@ -164,9 +176,10 @@ class Fusion:
 
 
 def read_once(kernel: Kernel, uses: list[Use]) -> bool:
+    """Whether all uses read at one place, so that inlining would repeat no work."""
     first = uses[0]
-    place = (first.group, first.around, first.load.index, first.load.guard)
-    if first.repeats or any((u.group, u.around, u.load.index, u.load.guard) != place for u in uses):
+    places = {(use.group, use.around, use.load.index, use.load.guard) for use in uses}
+    if first.repeats or len(places) > 1:
         return False
     if not kernel.reductions:
         return True
@@ -176,6 +189,7 @@ def read_once(kernel: Kernel, uses: list[Use]) -> bool:
 
 
 def worth_repeating(kernel: Kernel, uses: list[Use]) -> bool:
+    """Whether doing the work again for each use costs less than a store and the loads."""
     if kernel.reductions:
         return False
     calls = [expr.op for expr in walk(*kernel.roots) if isinstance(expr, Call)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -29,12 +29,12 @@ def plan_memory(kernels: Sequence[Kernel], sizes: Mapping[Buffer, int]) -> Arena
             if buffer in offsets:
                 continue
             need = lengths[buffer]
-            hole = next((hole for hole in holes if hole[0] >= need), None)
-            if hole is None:
-                offsets[buffer], end = end, end + need
+            tightest = bisect_left(holes, (need, 0))
+            if tightest < len(holes):
+                lengths[buffer], offsets[buffer] = holes.pop(tightest)
             else:
-                holes.remove(hole)
-                lengths[buffer], offsets[buffer] = hole
+                offsets[buffer] = end
+                end += need
         for buffer in temporaries:
             if last_use[buffer] is kernel:
                 insort(holes, (lengths[buffer], offsets[buffer]))

@@ -22,7 +22,7 @@ def separable(kernel: Kernel) -> list[Reduce]:
 
 def split(kernel: Kernel, reduction: Reduce, axis: Axis, length: int) -> tuple[Kernel, Kernel]:
     """A kernel that reduces runs of `length` along `axis`, and one that does all the rest."""
-    axes = tuple(a for a in kernel.axes if a in reduction.axes)
+    axes = free_axes(kernel, reduction)
     parts = ceil_div(axis.size, length)
     if parts == 1:
         whole = Buffer([a.extent for a in axes], reduction.dtype)
@@ -44,8 +44,9 @@ def split_in_rounds(
     Runs can then be short enough to stay in cache, without a partial result for each. The first
     kernel clears the partial results.
     """
-    axes = tuple(a for a in kernel.axes if a in reduction.axes)
-    shape = (parts, ceil_div(ceil_div(axis.size, length), parts))
+    axes = free_axes(kernel, reduction)
+    runs = ceil_div(axis.size, length)
+    shape = (parts, ceil_div(runs, parts))
     (part, turn), (again,) = fresh_index(shape), fresh_index((parts,))
     dtype = "float64" if reduction.op == "sum" and is_float(reduction.dtype) else reduction.dtype
     partials = Buffer((parts, *(a.extent for a in axes)), dtype)
@@ -64,6 +65,12 @@ def in_rounds(kernel: Kernel, reduction: Reduce, axis: Axis, length: int) -> Ker
     return replace(rounds, axes=(*kernel.axes, turn))
 
 
+def free_axes(kernel: Kernel, reduction: Reduce) -> tuple[Axis, ...]:
+    """Those along which the result varies, in the kernel's order."""
+    return tuple(axis for axis in kernel.axes if axis in reduction.axes)
+
+
 def run_of(reduction: Reduce, axis: Axis, share: Share) -> Expr:
+    """The reduction over one share of `axis`, which must therefore come first."""
     over = (axis, *(other for other in reduction.over if other is not axis))
     return reduce(reduction.op, over, reduction.body, share)

@@ -20,22 +20,9 @@ class Region:
 
     @staticmethod
     def under(read: Load) -> Region:
-        corner, shape = [], []
-        for at, size in zip(read.index, read.buffer.sizes, strict=True):
-            terms, offset = terms_of(at)
-            moving = [(term, weight) for term, weight in terms if term.axes]
-            still = [item for item in terms if item not in moving]
-            if isinstance(only := linear(moving), Axis):
-                corner.append(linear(still, offset))
-                shape.append(only.extent)
-            elif all(isinstance(term, Axis) and not term.limit for term, _ in moving):
-                low, high = bounds(linear(moving))
-                corner.append(linear(still, offset + low))
-                shape.append(high - low + 1)
-            else:
-                corner.append(ZERO)
-                shape.append(size)
-        return Region(read.buffer, tuple(corner), tuple(shape))
+        sides = list(map(covered, read.index, read.buffer.sizes))
+        corner, shape = tuple(start for start, _ in sides), tuple(length for _, length in sides)
+        return Region(read.buffer, corner, shape)
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -55,3 +42,17 @@ class Region:
             return load(self.source, [linear([(at, 1), (first, 1)]) for at, first in pairs])
 
         return tabulate(target, element, origins)
+
+
+def covered(at: Expr, size: Size) -> tuple[Expr, Size]:
+    """The start and the length of what `at` ranges over, along a dimension of that size."""
+    terms, offset = terms_of(at)
+    moving = [(term, weight) for term, weight in terms if term.axes]
+    still = [(term, weight) for term, weight in terms if not term.axes]
+    motion = linear(moving)
+    if isinstance(motion, Axis):
+        return linear(still, offset), motion.extent
+    if all(isinstance(term, Axis) and not term.limit for term, _ in moving):
+        low, high = bounds(motion)
+        return linear(still, offset + low), high - low + 1
+    return ZERO, size
