@@ -1,4 +1,4 @@
-"""Scan runs inside the native call, and agrees with the interpreter at sizes that get real tiles."""
+"""Scan runs inside the native call, and agrees with the interpreter at sizes with real tiles."""
 
 import numpy as np
 import pytest
@@ -63,3 +63,12 @@ def test_shapes_that_differ_from_step_to_step(agrees):
     n = T.lscalar()
     totals, _ = croton.scan(lambda k: T.arange(k).sum(), T.arange(n))
     agrees({n: 5}, [totals])
+
+
+def test_an_inner_loop_whose_shapes_differ_with_the_outer_step(floats, agrees):
+    x, lengths = T.matrix(), T.lvector()
+
+    def heads(length):
+        return croton.scan(lambda row: row[:length].sum(), x)[0]
+
+    agrees({x: floats(3, 6), lengths: [2, 5, 1]}, [croton.scan(heads, lengths)[0]])

@@ -11,8 +11,9 @@ from croton import ops
 from croton.graph import Apply, Op, Variable
 from croton.native.tracer import Index, Shape, Tensor, Tracer
 from croton_kernels.codegen.operations import OPERATIONS
-from croton_kernels.ir import Buffer, Const, Expr, Store
+from croton_kernels.ir import Const, Expr
 from croton_kernels.ir.algebra import call, cast, const, is_float, position, reduce
+from croton_kernels.ir.expr import volume
 from croton_kernels.ir.kernel import axes_in, fresh_index
 
 
@@ -88,7 +89,8 @@ def contraction(op: ops.Contract, tracer: Tracer, left: Variable, right: Variabl
 
 def reduced(tracer: Tracer, kind: str, x: Tensor, axes: Sequence[int], keep: bool) -> Tensor:
     """`x` reduced along `axes`, which remain with length 1 if `keep`."""
-    kind = {"sum": "max", "prod": "min"}.get(kind, kind) if x.dtype == "bool" else kind
+    if x.dtype == "bool":
+        kind = {"sum": "max", "prod": "min"}.get(kind, kind)
     kept = [axis for axis in range(len(x.shape)) if keep or axis not in axes]
 
     def element(index: Index) -> Expr:
@@ -99,21 +101,24 @@ def reduced(tracer: Tracer, kind: str, x: Tensor, axes: Sequence[int], keep: boo
     return tracer.compute([1 if axis in axes else x.shape[axis] for axis in kept], element)
 
 
+def index_for_positions(shape: Shape, axes: Sequence[int]) -> Index:
+    """Positions along `axes` are counted with the lengths of all but the first, so those close."""
+    return fresh_index(int(size) if axis in axes[1:] else size for axis, size in enumerate(shape))
+
+
 def extreme(tracer: Tracer, kind: str, source: Variable, axes: Sequence[int]) -> list[Tensor]:
     """A max or min and its position, from one kernel, so that `source` need not be stored."""
     key, x = (kind, source, tuple(axes)), tracer.tensors[source]
     if key not in tracer.memo:
-        # Positions are counted with the lengths of all but the first axis.
-        index = fresh_index(int(n) if a in axes[1:] else n for a, n in enumerate(x.shape))
+        index = index_for_positions(x.shape, axes)
         over = axes_in(tuple(index[axis] for axis in axes))
         kept = [axis for axis in range(len(x.shape)) if axis not in axes]
         shape, outer = tuple(x.shape[a] for a in kept), tuple(index[a] for a in kept)
         value = reduce(kind, over, x[index])
         place = position(value, over)
-        place = cast(place, "uint8") if np.prod([axis.size for axis in over]) <= 256 else place
-        stores = [Store(Buffer(shape, e.dtype), outer, e) for e in (value, place)]
-        tracer.emit(outer, *stores)
-        tracer.memo[key] = [Tensor.stored(store.buffer) for store in stores]
+        if volume(over) <= 256:  # as in pooling, where the backward pass reads them all again
+            place = cast(place, "uint8")
+        tracer.memo[key] = tracer.store_together(shape, outer, [value, place])
     return tracer.memo[key]
 
 

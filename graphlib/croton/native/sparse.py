@@ -12,9 +12,10 @@ from math import prod
 
 from croton import ops
 from croton.graph import Apply, Variable
-from croton.native.rules import extreme
+from croton.native.rules import extreme, index_for_positions
 from croton.native.tracer import Index, Shape, Tensor, Tracer
-from croton.native.views import padded, replaced, under_window
+from croton.native.views import padded, replaced
+from croton.native.windows import under_window
 from croton_kernels.ir import Axis, Const, Expr, Store
 from croton_kernels.ir.algebra import (
     bounds,
@@ -28,7 +29,7 @@ from croton_kernels.ir.algebra import (
     substitute,
     terms_of,
 )
-from croton_kernels.ir.expr import capacity, volume
+from croton_kernels.ir.expr import capacity, limits, volume
 from croton_kernels.ir.kernel import axes_in, fresh_index
 from croton_kernels.ir.layout import round_up
 
@@ -70,78 +71,63 @@ class Sparsity:
         if node.op == ops.Elementwise("switch"):
             self.find_winners(node.inputs[0], operands[1], operands[2], dense)
         elif isinstance(node.op, ops.Fold) and operands[0] in self.known:
-            return self.fold(
-                node.op.n, operands[0], self.tracer.numbers(node.inputs[1 + node.op.n :]), dense
-            )
+            geometry = self.tracer.numbers(node.inputs[1 + node.op.n :])
+            return self.fold(node.op.n, operands[0], geometry, dense)
         elif isinstance(node.op, ops.Contract) and self.known.keys() & operands:
             return self.multiply(node.op, operands, dense)
         return dense
 
     def find_winners(self, test: Variable, g: Tensor, otherwise: Tensor, dense: Tensor) -> None:
         """Recognises `switch(eq(argmax(x), positions), g, 0)`."""
-        match test.owner:
-            case Apply(
-                op=ops.Elementwise("eq"),
-                inputs=[
-                    Variable(
-                        owner=Apply(
-                            op=ops.DimShuffle(order),
-                            inputs=[
-                                Variable(owner=Apply(op=ops.ArgReduce(kind, axes), inputs=[x]))
-                            ],
-                        )
-                    ),
-                    positions,
-                ],
-            ) if x in self.tracer.tensors and self.tracer.tensors[x].shape == dense.shape:
-                counted = self.tracer.tensors[positions]
-            case _:
-                return
-        kept = [axis for axis in range(x.ndim) if axis not in axes]
-        window = [dense.shape[axis] for axis in axes]
+        found = compared_with_winner(test)
+        if found is None:
+            return
+        search, x, positions = found
+        tensors, axes = self.tracer.tensors, search.axes
+        if x not in tensors or tensors[x].shape != dense.shape:
+            return
+        counted, window = tensors[positions], [dense.shape[axis] for axis in axes]
         if not (
-            order == tuple(kept.index(a) if a in kept else "x" for a in range(x.ndim))
-            and counted.element is row_major([counted.index[axis] for axis in axes], window)
+            counted.element is row_major([counted.index[axis] for axis in axes], window)
             and all(g.shape[axis] == 1 for axis in axes)
             and isinstance(otherwise.element, Const)
             and otherwise.element.value == 0
         ):
             return
-        winner = extreme(self.tracer, kind, x, axes)[1]
+        winner = extreme(self.tracer, search.kind, x, axes)[1]
 
         def entries() -> Entries:
-            index = fresh_index(dense.shape)
-            outer, inner = (tuple(index[axis] for axis in group) for group in (kept, axes))
-            places = coordinates(winner[outer], [axis.size for axis in axes_in(inner)])
-            return Entries(
-                axes_in(outer), dict(zip(axes_in(inner), places, strict=True)), index, g[index]
-            )
+            index = index_for_positions(dense.shape, axes)
+            outer = tuple(at for axis, at in enumerate(index) if axis not in axes)
+            inner = axes_in(tuple(index[axis] for axis in axes))
+            places = coordinates(winner[outer], [axis.size for axis in inner])
+            return Entries(axes_in(outer), dict(zip(inner, places, strict=True)), index, g[index])
 
         self.known[dense] = entries
 
     def multiply(self, op: ops.Contract, operands: list[Tensor], dense: Tensor) -> Tensor:
-        sides = sorted(
-            zip(operands, (op.left, op.right), strict=True), key=lambda s: s[0] not in self.known
-        )
-        (sparse, own), (other, others) = sides
+        sides = list(zip(operands, (op.left, op.right), strict=True))
+        (sparse, own), (other, others) = sides if operands[0] in self.known else reversed(sides)
         source = self.known[sparse]
         if source().factor:
             return dense
         new = {label: n for label, n in zip(others, other.shape, strict=True) if label not in own}
 
         def entries() -> Entries:
-            found, fresh = source(), fresh_index(tuple(new.values()))
+            found, fresh = source(), fresh_index(new.values())
             at = dict(zip([*own, *new], found.at + fresh, strict=True))
-            out, other_at = (tuple(at[label] for label in labels) for labels in (op.out, others))
             return replace(
-                found, axes=found.axes + axes_in(fresh), at=out, factor=other, factor_at=other_at
+                found,
+                axes=found.axes + axes_in(fresh),
+                at=tuple(at[label] for label in op.out),
+                factor=other,
+                factor_at=tuple(at[label] for label in others),
             )
 
         if entries().is_regular:
-            return self.summed(
-                entries(), prod(map(capacity, (*sparse.shape, *new.values()))), dense
-            )
-        self.known[dense] = entries
+            dense_terms = prod(map(capacity, (*sparse.shape, *new.values())))
+            return self.summed(entries(), dense_terms, dense)
+        self.known[dense] = entries  # a fold may yet make it regular
         return dense
 
     def fold(self, n: int, windows: Tensor, geometry: Shape, dense: Tensor) -> Tensor:
@@ -174,13 +160,28 @@ class Sparsity:
         kept = tuple(axis for axis in found.axes if any(axis in at.axes for at in found.at))
         over = [axis for axis in found.axes if axis not in kept]
         total = reduce("dot", over, substitute(term, found.winners))
-        if [at.extent if isinstance(at, Axis) else 1 for at in found.at] == list(
-            dense.shape
-        ) and len(kept) == len(axes_in(found.at)):
+        extents = tuple(at.extent if isinstance(at, Axis) else 1 for at in found.at)
+        writes_each_once = extents == dense.shape and len(kept) == len(axes_in(found.at))
+        if writes_each_once:
             return Tensor.stored(tracer.store(Tensor(dense.shape, found.at, total)))
-        buffer = tracer.store(Tensor.of(dense.shape, lambda _: const(0, dense.dtype)))
+        buffer = tracer.store(Tensor.zeros(dense.shape, dense.dtype))
         tracer.emit(kept, Store(buffer, found.at, total, accumulate=True))
         return Tensor.stored(buffer)
+
+
+def compared_with_winner(test: Variable) -> tuple[ops.ArgReduce, Variable, Variable] | None:
+    """For `eq(argmax(x, keepdims=True), positions)`: the argmax, `x` and `positions`."""
+    match test.owner:
+        case Apply(
+            op=ops.Elementwise("eq"),
+            inputs=[Variable(owner=Apply(op=ops.DimShuffle(order), inputs=[winner])), positions],
+        ):
+            match winner.owner:
+                case Apply(op=ops.ArgReduce() as search, inputs=[x]):
+                    kept = [axis for axis in range(x.ndim) if axis not in search.axes]
+                    keepdims = tuple(kept.index(a) if a in kept else "x" for a in range(x.ndim))
+                    return (search, x, positions) if order == keepdims else None
+    return None
 
 
 def shift_factor_instead(found: Entries, dim: int) -> Entries:
@@ -197,6 +198,8 @@ def shift_factor_instead(found: Entries, dim: int) -> Entries:
         return found
     tap = taps[0]
     assert isinstance(tap, Axis)
+    if tap.limit or limits(shift.axes):
+        return found  # `wider` would run to the capacity, and so past the end of the image
     wider, along = Axis(tap.size + reach), found.factor_at.index(tap)
     return replace(
         found,

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from math import prod
 
 import numpy as np
 
 from croton import ops
 from croton.compile.graph import Graph
-from croton.graph import Apply, Constant, Variable, explain, leaves, toposort
+from croton.graph import Apply, Constant, SharedVariable, Variable, explain, leaves, toposort
 from croton.graph.perform import perform
-from croton.native import indexing, nearest, views  # noqa: F401  (they register their rules)
+from croton.native import indexing, nearest, views, windows  # noqa: F401  (they register their rules)
 from croton.native.loops import lower_loop
 from croton.native.rules import lower
 from croton.native.sizes import Point, sampled, varies
@@ -32,7 +31,7 @@ class Specialised:
     """The routine's results are the graph's outputs, then the new values of `resized`."""
 
     routine: Routine
-    resized: list[Variable]
+    resized: list[SharedVariable]
     fallible: list[Apply]
 
 
@@ -68,7 +67,7 @@ class Lowering:
 
     def __init__(self, tracer: Tracer) -> None:
         self.tracer, self.sparsity = tracer, Sparsity(tracer)
-        self.fixed: set[Variable] = set()
+        self.fixed: set[Variable] = set()  # the same in every call that the routine serves
 
     def trace(self, roots: Sequence[Variable], given: Sequence[Variable]) -> None:
         tracer = self.tracer
@@ -91,14 +90,15 @@ class Lowering:
             return
         (output,) = node.outputs
         tensor = self.sparsity.improve(node, lower(node.op, tracer, *node.inputs))
+        tensor = nearest.screened_argmin(tracer, node) or tensor
         tracer.tensors[output] = tensor
         if isinstance(tensor.element, Const):
             value = np.array(tensor.element.value, output.dtype)
             tracer.values[output] = np.broadcast_to(value, sampled(tensor.shape))
             self.fixed.add(output)
-        elif isinstance(node.op, ops.Length):
+        elif isinstance(node.op, ops.Length):  # of an open axis, since it is not a constant
             extent = tracer.tensors[node.inputs[0]].shape[node.op.axis]
-            tracer.values[output] = np.array(*sampled([extent]))
+            tracer.values[output] = np.array(extent.at(tracer.varying.example))
             tracer.formulas[output] = lambda point: np.array(extent.at(point))
         elif all(map(self.is_foreseen, node.inputs)) and is_small(tensor.shape):
             self.foresee(node)
@@ -108,18 +108,24 @@ class Lowering:
         return known and is_small(self.tracer.tensors[variable].shape)
 
     def foresee(self, node: Apply) -> None:
+        """Notes how to work out the result without running the routine, in case it is a size."""
         tracer, (output,) = self.tracer, node.outputs
         if self.fixed.issuperset(node.inputs):
             self.fixed.add(output)
             if prod(tracer.tensors[output].shape) == 1:
                 tracer.tensors[output] = tracer.constant(tracer.peek(output))
             return
-        sources = [tracer.formulas.get(v) or tracer.peek(v) for v in node.inputs]
+        operands = node.inputs
+        if isinstance(node.op, ops.Assert):
+            # The routine checks its conditions. A formula is also tried at sizes that no call has.
+            tracer.peek(output)
+            operands = operands[:1]
+        sources = [tracer.formulas.get(v) or tracer.peek(v) for v in operands]
 
         def formula(point: Point) -> np.ndarray:
             return perform(node, [s(point) if callable(s) else s for s in sources])[0]
 
-        tracer.formulas[output] = lru_cache(maxsize=4)(formula)
+        tracer.formulas[output] = tracer.varying.remembering(formula)
 
 
 def is_small(shape: Shape) -> bool:

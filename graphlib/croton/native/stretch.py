@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn
-from weakref import WeakKeyDictionary, WeakSet, ref
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import starmap
+from typing import NoReturn
+from weakref import WeakSet
 
 import numpy as np
 
 from croton.compile.graph import Graph
-from croton.graph import Apply, SharedVariable, Storage, Variable, leaves
+from croton.graph import SharedVariable, Variable, leaves
+from croton.native.deciding import deciding_shapes
+from croton.native.residents import make_resident, shared_layout
 from croton.native.specialise import Specialised, specialise
 from croton.native.tracer import ASSUMPTION_FAILED, FIRST_ERROR, Tracer
-from croton.native.versions import Family, History, Version
-from croton_kernels.arrays import layout_of, resident_copy, resident_layout
+from croton.native.versions import Family, History, Place, Version, is_wasteful
+from croton_kernels.arrays import layout_of
 from croton_kernels.compiling import compiling
-from croton_kernels.ir import Buffer, Layout, Routine
+from croton_kernels.ir import Layout, Routine
 from croton_kernels.runnable import Runnable
 
 Builder = Callable[[Routine], Runnable]
@@ -25,7 +28,6 @@ Builder = Callable[[Routine], Runnable]
 MOST_VERSIONS = 64
 MOST_SHAPES = 256
 
-_residents: WeakKeyDictionary[Storage, ref[np.ndarray]] = WeakKeyDictionary()
 _stretches: WeakSet[Stretch] = WeakSet()
 
 
@@ -37,9 +39,10 @@ class Stretch:
         self.updated = [target for target, _ in graph.updates]
         read = [v for v in leaves(graph.roots, set(graph.inputs)) if isinstance(v, SharedVariable)]
         self.shared = list(dict.fromkeys([*self.updated, *read]))
-        self.versions: dict[Any, list[Version]] = {}
+        self.versions: dict[Hashable, list[Version]] = {}
         self.families: list[Family] = []
-        self.history = History(len(graph.inputs), len(self.updated))
+        counts = counts_among([*graph.inputs, *self.shared], graph)
+        self.history = History(len(graph.inputs), counts)
         self.lock = threading.RLock()
         _stretches.add(self)
         self.bind()
@@ -61,6 +64,7 @@ class Stretch:
         self.bound = bound  # last, so that if this is interrupted the next call does it again
 
     def __call__(self, *arguments: np.ndarray) -> list[np.ndarray]:
+        """Runs at every training step, so what would read better as calls is written out."""
         with self.lock:
             for storage, array in self.bound:
                 if storage.array is not array:
@@ -76,13 +80,13 @@ class Stretch:
             if shapes != self.shapes:
                 self.select(shapes)
             for version in self.candidates:
-                results = [np.empty(shape, dtype) for shape, dtype in version.results]
+                results = [*starmap(np.empty, version.results)]
                 status = version.run((*arguments, *self.state, *results))
                 if status != ASSUMPTION_FAILED:
                     break
             else:
                 for version in self.further_versions(arguments):
-                    results = [np.empty(shape, dtype) for shape, dtype in version.results]
+                    results = [*starmap(np.empty, version.results)]
                     status = version.run((*arguments, *self.state, *results))
                     if status != ASSUMPTION_FAILED:
                         break
@@ -131,24 +135,41 @@ class Stretch:
                 yield version
                 refused = True
         with compiling:
-            if self.lanes and (places := self.history.open_places(arrays, refused)):
-                family = Family(places, self.examples(arguments), self.layouts)
-                made = specialise(self.graph, family.tracer(self.lanes), family.passed)
-                version = family.complete(made, self.build(made.routine))
-                self.families[:] = [*self.families[-MOST_VERSIONS:], family]
-            else:
+            places = self.history.open_places(arrays, refused) if self.lanes else []
+            version = self.open_version(arguments, places) if places else None
+            if version is None:
                 made = self.specialise(arguments, self.lanes)
                 version = Version(made, self.build(made.routine))
         yield version
 
+    def open_version(self, arguments: Sequence[np.ndarray], places: list[Place]) -> Version | None:
+        """A version of a new routine that leaves `places` open, if memory allows one."""
+        examples = self.examples(arguments)
+        family = Family(places, examples, self.layouts)
+        made = specialise(self.graph, family.tracer(examples, self.lanes), family.passed)
+        if is_wasteful(made.routine):
+            return None
+        try:
+            version = family.complete(made, self.build(made.routine))
+        except MemoryError:
+            return None
+        self.families[:] = [*self.families[-MOST_VERSIONS:], family]
+        return version
+
     def fail(self, version: Version, status: int, arguments: Sequence[np.ndarray]) -> NoReturn:
         """Nothing has been changed, so NumPy can repeat the step that failed and say why."""
         if status >= FIRST_ERROR:
-            node: Apply = version.fallible[status - FIRST_ERROR]
+            node = version.fallible[status - FIRST_ERROR]
             Tracer(self.examples(arguments)).peek(node.outputs[0])
         raise ValueError(
             "an index or a size is computed from floats, and depends on their rounding"
         )
+
+
+def counts_among(passed: Sequence[Variable], graph: Graph) -> list[int]:
+    """The positions of the integer scalars on whose values shapes depend."""
+    deciding = deciding_shapes(graph)
+    return [n for n, v in enumerate(passed) if v in deciding and not v.ndim and "int" in v.dtype]
 
 
 def unlock_in_child() -> None:
@@ -158,23 +179,3 @@ def unlock_in_child() -> None:
 
 
 os.register_at_fork(after_in_child=unlock_in_child)
-
-
-def make_resident(storage: Storage) -> None:
-    """Gives a variable memory of its own, aligned and padded, that may be written in place."""
-    if not is_resident(storage):
-        storage.array = resident_copy(storage.array)
-        _residents[storage] = ref(storage.array)
-
-
-def is_resident(storage: Storage) -> bool:
-    return storage in _residents and _residents[storage]() is storage.array
-
-
-def shared_layout(storage: Storage) -> Layout:
-    array = storage.array
-    if is_resident(storage):
-        return resident_layout(Buffer(array.shape, array.dtype.name))
-    layout = layout_of(array)
-    assert layout is not None
-    return layout

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -41,6 +41,10 @@ class Tensor:
     def stored(buffer: Buffer) -> Tensor:
         return Tensor.of(buffer.sizes, lambda index: load(buffer, index))
 
+    @staticmethod
+    def zeros(shape: Sequence[Size], dtype: str) -> Tensor:
+        return Tensor.of(shape, lambda _: const(0, dtype))
+
     @property
     def dtype(self) -> str:
         return self.element.dtype
@@ -54,6 +58,13 @@ class Tensor:
         """Any index will do along an axis of length 1, which is how such axes broadcast."""
         pairs = zip(self.index, index, strict=True)
         return substitute(self.element, {axis: at for axis, at in pairs if isinstance(axis, Axis)})
+
+
+def only_counts(expr: Expr) -> bool:
+    """Whether it is a constant or a sum of loop counters, and so costs nothing to repeat."""
+    if isinstance(expr, Affine):
+        return all(isinstance(term, Axis) for term in expr.children)
+    return isinstance(expr, Axis | Const)
 
 
 class Tracer:
@@ -72,7 +83,7 @@ class Tracer:
         self.kernels: list[Kernel] = []
         self.constants: dict[Buffer, np.ndarray] = {}
         self.fallible: list[Apply] = []  # by status, from FIRST_ERROR on
-        self.memo: dict[Any, Any] = {}
+        self.memo: dict[Hashable, Any] = {}  # what rules share, each under keys of its own
         self.patched: dict[Tensor, Buffer] = {}  # copies of which a few elements were then changed
         self.node: Apply | None = None
         self.loop: Apply | None = None  # the outermost one that is being traced
@@ -99,6 +110,12 @@ class Tracer:
         self.emit(tensor.index, Store(buffer, tensor.index, tensor.element))
         return buffer
 
+    def store_together(self, shape: Shape, index: Index, values: Sequence[Expr]) -> list[Tensor]:
+        """One kernel for several results, such as those of one reduction."""
+        stores = [Store(Buffer(shape, value.dtype), index, value) for value in values]
+        self.emit(index, *stores)
+        return [Tensor.stored(store.buffer) for store in stores]
+
     def hand_over(self, tensor: Tensor, old: Buffer) -> Buffer:
         """A buffer to succeed `old`. Fusion cannot dissolve a patched one, so it is not copied."""
         if tensor in self.patched and self.patched[tensor].shape == old.shape:
@@ -108,9 +125,7 @@ class Tracer:
     def compute(self, shape: Sequence[Size], element: Callable[[Index], Expr]) -> Tensor:
         """A tensor with a kernel of its own, which fusion may later dissolve."""
         tensor = Tensor.of(shape, element)
-        element = tensor.element
-        counts = isinstance(element, Affine) and all(isinstance(t, Axis) for t in element.children)
-        return tensor if counts or isinstance(element, Axis | Const) else self.settle(tensor)
+        return tensor if only_counts(tensor.element) else self.settle(tensor)
 
     def settle(self, tensor: Tensor) -> Tensor:
         """The tensor as plain reads of memory, for an operation that reads it many times."""

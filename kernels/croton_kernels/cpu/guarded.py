@@ -56,7 +56,9 @@ class Guarded(Executable):
 def fenced_copy(array: np.ndarray, layout: Layout | None, at_end: bool) -> np.ndarray:
     """A copy with the same strides, and with the padding that its layout promises."""
     low, high = byte_bounds(array) if array.size else (array.ctypes.data,) * 2
-    length = max(high - low, layout.size * array.itemsize if layout and layout.padding > 1 else 0)
+    # Not the layout's size, because the number of rows may be open.
+    padded = len(array) * array.strides[0] if layout and layout.padding > 1 else 0
+    length = max(high - low, padded)
     memory = fenced(length, at_end)
     copy: np.ndarray = np.ndarray(
         array.shape, array.dtype, memory, array.ctypes.data - low, array.strides
