@@ -3,6 +3,8 @@ import pytest
 
 import croton
 import croton.tensor as T
+from croton_kernels.ir.text import show
+from random_graphs.machines import Machine
 
 
 def nearest(points, centroids):
@@ -49,3 +51,44 @@ def test_no_points_and_no_centroids(floats):
     assert nearest(floats(0, 12), floats(40, 12)).shape == (0,)
     with pytest.raises(ValueError, match="no centroids"):
         nearest(floats(3, 12), floats(0, 12))
+
+
+def spread_out(rng, rows):
+    return rng.random((rows, 49), "float32")
+
+
+def in_far_clumps(rng, rows):
+    """Here the screen can settle almost nothing, and the trial turns it off."""
+    return spread_out(rng, rows) + np.float32(300) * (np.arange(rows) % 3)[:, None].astype(
+        "float32"
+    )
+
+
+def with_awkward_rows(rng, rows):
+    found = spread_out(rng, rows)
+    found[200:204] = found[204:208]  # ties
+    found[210] *= np.float32(1e-30)
+    found[211, 3] = 5  # nearly all its length in one element
+    return found
+
+
+@pytest.mark.parametrize("draw", [spread_out, in_far_clumps, with_awkward_rows])
+def test_large_assignments_through_the_screen(draw, rng, executables):
+    points, centroids = draw(rng, 2051), draw(rng, 515)
+    points[300], points[301, 7], points[302] = centroids[205], np.nan, centroids.mean(axis=0)
+    x, c = T.matrix(), T.matrix()
+    forms = [
+        T.argmin((c**2).sum(axis=1) - 2 * (x @ c.T), axis=1),
+        T.argmax(x @ c.T * 3 + 1, axis=1),
+    ]
+    with Machine("avx2", threads=2).in_use():
+        exact, *fast = croton.function([x, c], [T.nearest(x, c), *forms])(points, centroids)
+    assert "pairs(" in show(executables[0].routine.kernels)
+
+    distances = np.array([((row - centroids) ** 2).sum(axis=1) for row in points.astype("float64")])
+    np.testing.assert_array_equal(exact, distances.argmin(axis=1))
+    products = points.astype("float64") @ centroids.T
+    for chosen, scores in zip(fast, [distances, -products], strict=True):
+        assert chosen[301] == 0
+        excess = scores[np.arange(len(points)), chosen] - scores.min(axis=1)
+        assert np.nanmax(excess) <= 1e-5 * np.nanmax(products)

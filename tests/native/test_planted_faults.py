@@ -7,7 +7,7 @@ import pytest
 
 from croton.native import rules
 from croton_kernels.codegen.reducers import Locator
-from croton_kernels.cpu import executable, team
+from croton_kernels.cpu import blueprint, team
 from croton_kernels.cpu.tile import Tile
 from croton_kernels.ir import algebra
 from croton_kernels.passes import commit
@@ -26,16 +26,16 @@ def last_of_equals_wins(self, new, best):
     return new.compare("ge" if self.reduction.op == "max" else "le", best)
 
 
-def sum_of_one_term_is_zero(op, over, body, share=None, reduce=algebra.reduce):
-    return reduce(op, over, body, share) if list(over) else algebra.identity(op, body.dtype)
+def subtraction_commutes(op, *args):
+    return algebra.call(op, *(args[::-1] if op == "sub" else args))
 
 
 FAULTS = {
     "no mask at a ragged edge": (Tile, "live_lanes", lambda self, point: None),
-    "buffers overlap in the arena": (executable, "plan_memory", overlapping_arena),
+    "buffers overlap in the arena": (blueprint, "plan_memory", overlapping_arena),
     "ties go to the last": (Locator, "beats", last_of_equals_wins),
     "updates do not wait": (commit, "sort", lambda after, _: (list(range(len(after))), [])),
-    "a wrong rewrite": (rules, "reduce", sum_of_one_term_is_zero),
+    "a wrong rewrite": (rules, "call", subtraction_commutes),
 }
 
 
@@ -52,7 +52,8 @@ def plant(monkeypatch, tmp_path):
 
     def first_failure(name):
         monkeypatch.setattr(*FAULTS[name])
-        return next(filter(fails, map(generate, range(100))), None), fails
+        steps = (program for program in map(generate, range(300)) if program.updates)
+        return next(filter(fails, steps), None), fails
 
     with closing(Worker()) as worker:
         yield first_failure

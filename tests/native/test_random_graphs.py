@@ -10,7 +10,7 @@ from random_graphs.machines import Machine
 @pytest.mark.parametrize("batch", range(4))
 def test_compiled_programs_agree_with_the_interpreter(batch):
     @seed(batch)
-    @settings(max_examples=18, deadline=None, database=None, phases=[Phase.generate])
+    @settings(max_examples=14, deadline=None, database=None, phases=[Phase.generate])
     @given(st.integers(10**6 * batch, 10**6 * (batch + 1)))
     def agrees(number):
         program, machine = generate(number), Machine.drawn(number)

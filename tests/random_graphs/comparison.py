@@ -28,7 +28,10 @@ def compare(program, device="cpu"):
     compiled = function(outputs, updates=updates, mode="FAST_RUN", device=device)
     for call in range(CALLS):
         for variable, line in shared.items():
-            if variable.get_value().shape != line.shapes[call]:
+            value = variable.get_value()
+            # Left to diverge, sums would overflow, and then their order would matter.
+            diverges = line.is_float and (abs(value[np.isfinite(value)]) > 100).any()
+            if diverges or value.shape != line.shapes[call]:
                 variable.set_value(line.sample(call))
         arguments = [line.sample(call) for line in inputs]
         leaves = {variables[line.name]: line.sample(call) for line in inputs}
