@@ -55,7 +55,7 @@ def show(title: str, images: np.ndarray, columns: int = 20, stretch: bool = Fals
     if images.ndim == 2:
         side = isqrt(images.shape[1])
         images = images.reshape(-1, side, side)
-    zoom = max(1, 28 // images.shape[1])  # Otherwise the gaps would be as wide as a pixel.
+    zoom = 2 if images.shape[1] < 12 else 1  # A gap as wide as a pixel would look like one.
     images = images.repeat(zoom, axis=1).repeat(zoom, axis=2)
     tiles = stretched(images[:, None]) if stretch else images[:, None]
     picture = mosaic(tiles, min(columns, len(images)))
