@@ -90,6 +90,7 @@ class Lowering:
             return
         (output,) = node.outputs
         tensor = self.sparsity.improve(node, lower(node.op, tracer, *node.inputs))
+        tensor = nearest.screened_argmin(tracer, node) or tensor
         tracer.tensors[output] = tensor
         if isinstance(tensor.element, Const):
             value = np.array(tensor.element.value, output.dtype)

@@ -1,4 +1,4 @@
-"""All that is decided about a routine, as plain data. A warm start reads it back, and only links."""
+"""All that is decided about a routine, as plain data. A warm start reads it, and only links."""
 
 from __future__ import annotations
 
@@ -42,8 +42,8 @@ class Blueprint(NamedTuple):
 
 def blueprint(routine: Routine, target: Target, threads: int) -> Blueprint:
     def build() -> bytes:
-        parts, *memory = design(routine, target, threads)
-        return marshal.dumps(([tuple(part) for part in parts], *memory))
+        made = design(routine, target, threads)
+        return marshal.dumps(([tuple(part) for part in made.parts], made.temporaries, made.arena))
 
     key = f"{target} {target.triple}, {threads} threads, format {marshal.version}\n{spell(routine)}"
     parts, *memory = marshal.loads(cached(key, build))

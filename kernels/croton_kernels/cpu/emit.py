@@ -147,7 +147,7 @@ class LoopNest:
                 place = self.tile.place(store, point)
                 if store.accumulate:
                     old = place.read()
-                    value = value.fma(*factor, old) if factor else OPERATIONS["add"](old, value)
+                    value = value.fma(factor[0], old) if factor else OPERATIONS["add"](old, value)
                 place.write(value)
 
 

@@ -63,7 +63,8 @@ class Executable:
     def describe(self) -> list[Description]:
         def schedule(step: Scheduled) -> str:
             loop = f", ends a loop of {step.back}" if step.back else ""
-            return f"{step.schedule.describe(Listing(step.kernel).axis)}, {step.members} thread(s){loop}"
+            loops = step.schedule.describe(Listing(step.kernel).axis)
+            return f"{loops}, {step.members} thread(s){loop}"
 
         return [Description(step.kernel, schedule(step)) for step in self.steps]
 

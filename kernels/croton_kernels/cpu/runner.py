@@ -9,6 +9,8 @@ that is asleep, or has lost its core to another program, therefore delays nobody
 
 from __future__ import annotations
 
+from typing import Any
+
 from llvmlite import binding
 from numba import cfunc, njit, types
 
@@ -39,7 +41,9 @@ YIELDS = 4000  # a few milliseconds more, after which an idle helper sleeps
 ARRAY_DATA = object.__basicsize__ // WORD
 TUPLE_ITEMS = tuple.__basicsize__ // WORD
 
-native = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+# Without wrappers, the object code needs nothing of Numba's when it is loaded.
+OPTIONS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+native = njit(error_model="numpy", forceinline=True, **OPTIONS)
 
 
 @native

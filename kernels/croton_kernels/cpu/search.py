@@ -2,45 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from ..ir import Access, Axis, Buffer, Kernel, Layout, Load, Store
 from ..ir.algebra import terms_of
 from ..ir.expr import walk
 from ..ir.layout import CACHE_LINE, ceil_div
 from ..passes.stage import Region
-from .cost import GATHER, HANDOVER, TRANSPOSE, Workload, copy_cycles, index_axes, slots_for
+from .cost import GATHER, HANDOVER, TRANSPOSE, Workload, index_axes, slots_for
+from .machine import Machine
 from .schedule import Schedule
-from .target import Target
 from .tiling import Tiling
+from .traffic import Laid, copy_cycles
 
 Strides = dict[Axis, int]
 
 BY_CYCLES = attrgetter("cycles")
 FINALISTS = 5  # tiles, for each lane axis, whose loop orders are weighed too
 TASKS_PER_THREAD = 24  # enough that uneven shares cost a few per cent
-
-
-@dataclass(frozen=True)
-class Machine:
-    """What all kernels of a routine are scheduled for."""
-
-    target: Target
-    lanes: int
-    threads: int
-    windowed: frozenset[tuple[Buffer, int]]  # dimensions that some kernel reads at an offset
-    unchanging: frozenset[Buffer]  # of which each core may keep a copy
-
-    def layout(self, buffer: Buffer, inner: int, windowed: bool = False) -> Layout:
-        """Blocks keep what a tile reads together, where rows would spread it over many pages."""
-        deep = sum(size > 1 for size in buffer.shape) > 2 or buffer.nbytes > self.target.l2
-        long = buffer.shape[inner] > self.lanes
-        if deep and long and not windowed and (buffer, inner) not in self.windowed:
-            return Layout.blocks(buffer, inner, self.lanes)
-        return Layout.rows(buffer, inner, self.lanes)
 
 
 @dataclass(frozen=True)
@@ -55,7 +36,7 @@ class Choice:
 class Search:
     def __init__(self, kernel: Kernel, layouts: Mapping[Buffer, Layout], machine: Machine) -> None:
         self.kernel, self.machine, self.fixed = kernel, machine, layouts
-        self.work = Workload(kernel, machine.target, machine.lanes, machine.unchanging)
+        self.work = Workload(kernel, machine)
         # Where two points may set one element, the order among them is part of the meaning.
         adds = all(store.accumulate for store in kernel.stores)
         self.ordered = [] if adds else [a for a in kernel.axes if a not in kernel.independent]
@@ -64,7 +45,7 @@ class Search:
         best: Choice | None = None
         for lane in sorted(self.lane_axes(), key=self.work.least_cycles):
             if best is None or self.work.least_cycles(lane) < best.cycles * self.machine.threads:
-                choices = [*filter(None, [best]), *self.with_lane(lane)]
+                choices = [*filter(None, [best]), *LaneTrial(self, lane).choices()]
                 best = min(choices, key=BY_CYCLES)
         assert best is not None
         return best
@@ -83,78 +64,10 @@ class Search:
             axes += reduction.over[bool(ragged) :]
         return [*(axis for axis in dict.fromkeys(axes[::-1]) if axis not in self.work.shares), None]
 
-    def with_lane(self, lane: Axis | None) -> Iterator[Choice]:
-        work, lanes, threads = self.work, self.machine.lanes, self.machine.threads
-        wishes, copies = self.layouts_for(lane)
-        # Each access as it will be: on its own copy, if it gets one.
-        seen = {
-            access: (access, self.fixed.get(b) or wishes.get(b) or Layout.dense(b.shape))
-            for access in self.kernel.accesses
-            for b in [access.buffer]
-        }
-        seen |= {read: (staged(read), layout) for read, layout in copies.items()}
-        slots = {a: slots_for(*seen[a], lane, lanes) for a in seen}
-        strides = {access: strides_of(*seen[access]) for access in seen}
-        extra = sum(work.stalls(*seen[read], lane) for read in work.operands)
-        copying = sum(copy_cycles(seen[read][0].buffer) + HANDOVER for read in copies) / threads
-
-        base = Schedule(lane, lanes, {})
-        inner = self.reduction_order(lane, strides)
-        nearness = {
-            axis: min((found[axis] for found in strides.values() if found.get(axis)), default=0)
-            for axis in work.extents
-        }
-        gathers = [a for a in self.kernel.loads if slots[a] >= GATHER * lanes]
-        turnable = [
-            axis
-            for a in gathers
-            for axis in work.extents
-            if seen[a][1].locate(a.index, axis)[1] == 1
-        ]
-
-        def issue(schedule: Schedule) -> float:
-            turned = {a: TRANSPOSE for a in gathers if schedule.transposes(*seen[a])}
-            # Rows that end in the middle of a cache line fetch that line twice.
-            uneven = {
-                read: 2 * slots[read]
-                for read in work.operands
-                if lane
-                and lane in read.axes
-                and not seen[read][1].block
-                and schedule.tiles(lane) > 1
-                and schedule.step(lane) * read.buffer.itemsize % CACHE_LINE
-            }
-            return work.issue(schedule, slots | uneven | turned) + extra
-
-        tiles = [replace(base, tile=t) for t in Tiling(work, base, inner, nearness).tiles(turnable)]
-        issued = sorted((issue(schedule), n) for n, schedule in enumerate(tiles))
-        large, orders = issued[0][0] > HANDOVER, self.orders(strides)
-
-        def weigh(cycles: float, tiled: Schedule, outer: Sequence[Axis]) -> Choice:
-            schedule = self.threaded(replace(tiled, order=(*outer, *inner)))
-            members = min(threads, schedule.tasks)
-            traffic = work.traffic(schedule, list(seen.values()), members)
-            alone = max(cycles, traffic) + 0.25 * min(cycles, traffic)
-            members = min(members, max(1, int(alone / HANDOVER)))
-            share = ceil_div(schedule.tasks, members) / schedule.tasks
-            total = alone * share + HANDOVER * (members > 1) + copying
-            return Choice(schedule, total, members, wishes, copies)
-
-        for cycles, n in issued[: FINALISTS if large else 1]:
-            weighed = partial(weigh, cycles, tiles[n])
-            best = min(map(weighed, orders if large else orders[:1]), key=BY_CYCLES)
-            while work.terms and (best.cycles - copying) * threads > 1.3 * cycles > 100 * HANDOVER:
-                other = min(
-                    map(weighed, self.nearby_orders(best.schedule)), key=BY_CYCLES, default=best
-                )
-                if other.cycles > 0.98 * best.cycles:
-                    break
-                best = other
-            yield best
-
     def nearby_orders(self, schedule: Schedule) -> Iterator[list[Axis]]:
-        """The orders that result from moving one loop to the inside or to near the outside."""
+        """The order itself, and those with one loop moved to the inside or near the outside."""
         order = list(schedule.order[: len(self.kernel.axes)])
+        yield order
         movable = [a for a in order if schedule.tiles(a) > 1]
         for axis in movable:
             rest = [other for other in order if other is not axis]
@@ -196,7 +109,7 @@ class Search:
         for reduction in self.kernel.reductions:
             loads = [e for e in walk(reduction.body) if isinstance(e, Load)]
             over = list(reduction.over)
-            if reduction not in self.work.located:
+            if reduction not in self.kernel.located:
                 loads.sort(key=lambda found: (lane not in found.axes, -found.buffer.size))
                 over.sort(key=lambda a: [-strides[found].get(a, 0) for found in loads])
             order += over
@@ -223,6 +136,92 @@ class Search:
                 break
             schedule = replace(schedule, threaded=count)
         return schedule
+
+
+class LaneTrial:
+    """The tiles and loop orders that go with one lane axis."""
+
+    def __init__(self, search: Search, lane: Axis | None) -> None:
+        self.search, self.work, self.lane = search, search.work, lane
+        self.lanes, self.threads = search.machine.lanes, search.machine.threads
+        self.wishes, self.copies = search.layouts_for(lane)
+        self.laid = {access: self.lay(access) for access in search.kernel.accesses}
+        self.slots = {a: slots_for(*laid, lane, self.lanes) for a, laid in self.laid.items()}
+        self.strides = {access: strides_of(*laid) for access, laid in self.laid.items()}
+        self.inner = search.reduction_order(lane, self.strides)
+        self.gathers = [a for a in search.kernel.loads if self.slots[a] >= GATHER * self.lanes]
+        self.stalls = sum(self.work.stalls(*self.laid[read], lane) for read in self.work.operands)
+        copied = [self.laid[read].access.buffer for read in self.copies]
+        self.copying = sum(copy_cycles(buffer) + HANDOVER for buffer in copied) / self.threads
+
+    def lay(self, access: Access) -> Laid:
+        """An access as it will be: on its own copy, if it gets one."""
+        if isinstance(access, Load) and access in self.copies:
+            return Laid(staged(access), self.copies[access])
+        layout = self.search.fixed.get(access.buffer) or self.wishes.get(access.buffer)
+        return Laid(access, layout or Layout.dense(access.buffer.shape))
+
+    def choices(self) -> Iterator[Choice]:
+        """The tiles that issue fastest, each with the best order found for it."""
+        ranked = sorted(((self.issue(s), s) for s in self.tiled()), key=itemgetter(0))
+        is_large, orders = ranked[0][0] > HANDOVER, self.search.orders(self.strides)
+        for issue, tiled in ranked[: FINALISTS if is_large else 1]:
+            best = self.best_of(issue, tiled, orders if is_large else orders[:1])
+            while self.waits_for_memory(best, issue):
+                other = self.best_of(issue, tiled, self.search.nearby_orders(best.schedule))
+                if other.cycles > 0.98 * best.cycles:
+                    break
+                best = other
+            yield best
+
+    def tiled(self) -> list[Schedule]:
+        axes, base = self.work.extents, Schedule(self.lane, self.lanes, {})
+        nearness = {
+            axis: min(
+                (found[axis] for found in self.strides.values() if found.get(axis)), default=0
+            )
+            for axis in axes
+        }
+        turnable = [
+            axis
+            for read, layout in map(self.laid.__getitem__, self.gathers)
+            for axis in axes
+            if layout.locate(read.index, axis)[1] == 1
+        ]
+        tiles = Tiling(self.work, base, self.inner, nearness).tiles(turnable)
+        return [replace(base, tile=tile) for tile in tiles]
+
+    def issue(self, tiled: Schedule) -> float:
+        slots = dict(self.slots)
+        for read in self.work.operands:
+            if self.ends_within_a_line(read, tiled):
+                slots[read] *= 2  # that line is fetched for two tiles
+        slots |= {read: TRANSPOSE for read in self.gathers if tiled.transposes(*self.laid[read])}
+        return self.work.issue(tiled, slots) + self.stalls
+
+    def ends_within_a_line(self, read: Load, tiled: Schedule) -> bool:
+        lane = self.lane
+        if lane is None or lane not in read.axes or self.laid[read].layout.block:
+            return False
+        return tiled.tiles(lane) > 1 and tiled.step(lane) * read.buffer.itemsize % CACHE_LINE > 0
+
+    def waits_for_memory(self, choice: Choice, issue: float) -> bool:
+        """Whether this is a long product that another loop order might speed up."""
+        total = (choice.cycles - self.copying) * self.threads
+        return self.work.terms > 0 and total > 1.3 * issue > 100 * HANDOVER
+
+    def best_of(self, issue: float, tiled: Schedule, orders: Iterable[Sequence[Axis]]) -> Choice:
+        return min((self.weigh(issue, tiled, order) for order in orders), key=BY_CYCLES)
+
+    def weigh(self, issue: float, tiled: Schedule, outer: Sequence[Axis]) -> Choice:
+        schedule = self.search.threaded(replace(tiled, order=(*outer, *self.inner)))
+        members = min(self.threads, schedule.tasks)
+        traffic = self.work.traffic(schedule, list(self.laid.values()), members)
+        alone = max(issue, traffic) + 0.25 * min(issue, traffic)
+        members = min(members, max(1, int(alone / HANDOVER)))
+        share = ceil_div(schedule.tasks, members) / schedule.tasks
+        cycles = alone * share + HANDOVER * (members > 1) + self.copying
+        return Choice(schedule, cycles, members, self.wishes, self.copies)
 
 
 def staged(read: Load) -> Load:

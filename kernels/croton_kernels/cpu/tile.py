@@ -16,11 +16,25 @@ from typing import Any
 
 from llvmlite import ir
 
-from ..codegen.operations import OPERATIONS
+from ..codegen.operations import OPERATIONS, pairs
 from ..codegen.reducers import Locator, Ranker, Reducer, State
 from ..codegen.values import Code, Value
-from ..ir import INDEX, Access, Affine, Axis, Buffer, Call, Const, Expr, Kernel, Layout
-from ..ir import Load, Position, Reduce, RunnerUp
+from ..ir import (
+    INDEX,
+    Access,
+    Affine,
+    Axis,
+    Buffer,
+    Call,
+    Const,
+    Expr,
+    Kernel,
+    Layout,
+    Load,
+    Position,
+    Reduce,
+    RunnerUp,
+)
 from ..ir.algebra import row_major, terms_of
 from ..ir.expr import walk
 from ..ir.layout import CACHE_LINE, ceil_div
@@ -99,7 +113,7 @@ class Tile:
         ranges = [range(0, self.spans[a].count, self.schedule.width(a)) for a in axes]
         return [dict(zip(axes, offsets, strict=True)) for offsets in product(*ranges)]
 
-    def lanes_of(self, axes: Iterable[Axis]) -> int:
+    def lanes_of(self, axes: Sequence[Axis]) -> int:
         return self.schedule.lanes if self.schedule.lane in axes else 1
 
     def live_lanes(self, point: Point) -> Value | None:
@@ -309,7 +323,7 @@ class Tile:
                 reducer.take(state, [self.term(reducer, {**point, **step}) for step in steps])
                 for point, state in zip(points, states, strict=True)
             ]
-        # With few accumulators, each pass starts a chain of its own that need not wait for the last.
+        # With few accumulators, each pass starts its own chain instead of waiting for the last.
         chained = len(points) >= ENOUGH_ACCUMULATORS or len(steps) == 1
         totals = [state[0] if chained else reducer.neutral for state in states]
         for step in steps:
@@ -322,7 +336,7 @@ class Tile:
                 forget_memory(self.code)
             for n, point in enumerate(points):
                 a, b = (self.value(factor, {**point, **step}) for factor in reduction.body.children)
-                total = a.fma(b, totals[n])
+                total = a.fma(b, totals[n]) if a.is_float else pairs(a, b) + totals[n]
                 totals[n] = mask.select(total, totals[n]) if mask else total
         return [
             (total if chained else state[0] + total,)

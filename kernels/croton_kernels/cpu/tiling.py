@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 
 from ..ir import Axis, Reduce
+from ..ir.algebra import is_float
 from ..ir.layout import ceil_div
 from .cost import Workload
 from .schedule import Schedule
@@ -25,7 +26,8 @@ class Tiling:
         self.work, self.base, self.inner = work, base, inner
         self.units = {axis: ceil_div(n, base.width(axis)) for axis, n in work.extents.items()}
         kernel, core = work.kernel, work.core
-        pinned = {*work.shares, *work.shares.values()}
+        self.cut = {axis for axis in work.shares.values() if work.extents[axis] < axis.size}
+        pinned = {*work.shares, *self.cut}
         if not all(store.accumulate for store in kernel.stores):
             pinned |= set(kernel.axes) - kernel.independent  # their order is part of the meaning
         self.free = [a for a in work.extents if (not core or a in core.axes) and a not in pinned]
@@ -37,7 +39,7 @@ class Tiling:
         if core and core.op == "dot":
             found, weight = list(self.outer_products(core)), 1
         else:
-            weight = max(1, sum(map(self.work.instructions, self.work.regions)))
+            weight = max(1, sum(region.instructions for region in self.work.regions))
             found = self.blocks(self.free, max(1, min(16, LARGEST_BODY // weight)))
             turned = [{axis: min(self.base.lanes, axis.size)} for axis in turnable]
             found += [t for t in turned if set(t) <= set(self.free) and self.keeps_order(t)]
@@ -45,19 +47,24 @@ class Tiling:
 
     def outer_products(self, dot: Reduce) -> Iterator[Tile]:
         """Tiles whose accumulators and operands all stay in registers."""
-        target = self.work.target
+        target = self.work.machine.target
         width = max(1, self.base.lanes * int(dot.dtype[-2:]) // 8 // target.vector_bytes)
         registers = target.registers // (width if self.base.lane else 1)
+        registers -= not is_float(dot.dtype)  # integers are multiplied, then added
         left, right = (factor.axes for factor in dot.body.children)
         sides = [[axis for axis in self.free if axis not in other] for other in (right, left)]
         rows, columns = (
             self.blocks(s, registers - 1) for s in (sides if any(sides) else [self.free, []])
         )
-        # An operand that is used once needs no register: the multiply-add reads it from memory.
-        pairs = [(a, b, points(a), points(b)) for a in rows for b in columns]
-        fits = [p for p in pairs if p[2] * p[3] + min(p[2:]) + (min(p[2:]) > 1) <= registers]
-        largest = max(m * n for _, _, m, n in fits)
-        return (a | b if m >= n else b | a for a, b, m, n in fits if 2 * m * n >= largest)
+
+        def needs(m: int, n: int) -> int:
+            """An operand that is used once needs no register: it is read from memory."""
+            return m * n + min(m, n) + (min(m, n) > 1)
+
+        fits = [(a, b) for a in rows for b in columns if needs(points(a), points(b)) <= registers]
+        tiles = [a | b if points(a) >= points(b) else b | a for a, b in fits]
+        largest = max(map(points, tiles))
+        return (tile for tile in tiles if 2 * points(tile) >= largest)
 
     def blocks(self, axes: Sequence[Axis], most: int) -> list[Tile]:
         """For each number of points, the spread over `axes` that leaves least over.
@@ -95,7 +102,7 @@ class Tiling:
             and any(
                 tile.get(later, 1) < self.units[later] or later.limit for later in r.over[n + 1 :]
             )
-            for r in self.work.located
+            for r in self.work.kernel.located
             for n, axis in enumerate(r.over)
         )
 
@@ -105,9 +112,11 @@ class Tiling:
         for reduction in self.work.innermost:
             sums = prod(count for axis, count in tile.items() if axis in reduction.axes)
             is_dot = reduction.op == "dot"
+            if is_dot and not is_float(reduction.dtype):
+                continue  # LLVM would regroup unrolled integer sums, and run out of registers
             room = LARGEST_BODY * (1 if is_dot else 2) // weight // sums
             for axis in reversed([axis for axis in self.inner if axis in reduction.over]):
-                units, shared = self.units[axis], axis in self.work.shares.values()
+                units, shared = self.units[axis], axis in self.cut
                 if units == 1:
                     continue
                 if units <= min(SHORT_LOOP, room) and not shared and not axis.limit:

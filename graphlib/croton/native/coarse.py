@@ -1,0 +1,169 @@
+"""The argmin of a large product, screened in 16-bit integers.
+
+AVX2 multiplies twice as many of those as of floats. The screen's winner is kept only where the
+runner-up is further behind than the rounding to integers can explain. The other rows are done in
+floats, and so are all rows if a trial on the first few shows that too many would be.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce as fold
+from math import sqrt
+
+import numpy as np
+
+from croton.native.rules import reduced
+from croton.native.sizes import varies
+from croton.native.tracer import Index, Tensor, Tracer
+from croton.native.views import padded
+from croton_kernels.ir import Axis, Buffer, Expr, Reduce, RunnerUp, Share, Store
+from croton_kernels.ir.algebra import FALSE, call, cast, const, linear, position, reduce
+from croton_kernels.ir.layout import round_up
+
+Skip = Callable[[Expr], Expr]
+"""Whether the answer for a row is not needed."""
+
+AVX2_LANES = 8  # wider vectors have no more integer multipliers than float ones, on some chips
+LEAST_SHAPE = (2048, 512, 48)  # rows, candidates and columns, below which rounding them costs more
+MOST_COLUMNS = 2**14
+LONGEST, LARGEST = 46_000, 32_700  # a row's length and element, so that no product overflows
+TRIAL_ROWS, MOST_IN_DOUBT = 128, 12
+TOO_SHORT = 1e-15  # a length whose square has lost digits
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`offsets[k] + weight * (x[row] . c[k])`, with the rows of `c` centred on the origin."""
+
+    x: Tensor
+    c: Tensor
+    offsets: Tensor
+    weight: float
+
+
+def is_worth_screening(tracer: Tracer, x: Tensor, c: Tensor) -> bool:
+    if tracer.lanes != AVX2_LANES or x.dtype != "float32" or varies(x.shape + c.shape):
+        return False
+    shape = (x.shape[0], *c.shape)
+    return shape[2] <= MOST_COLUMNS and all(map(int.__ge__, shape, LEAST_SHAPE))
+
+
+def unless(skipped: Expr, axis: Axis) -> Share | None:
+    """Run 0 of a reduction along `axis` is all of it, and run 1 is nothing."""
+    return None if skipped is FALSE else Share(cast(skipped, "int64"), round_up(axis.size, 64))
+
+
+def centred(tracer: Tracer, x: Tensor, c: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Both moved to the middle of `c`, which keeps rounding small, and that middle."""
+    total, count = reduced(tracer, "sum", c, [0], keep=True), const(int(c.shape[0]), c.dtype)
+    middle = tracer.compute(total.shape, lambda i: call("div", total[i], count))
+
+    def moved(rows: Tensor) -> Tensor:
+        return tracer.compute(rows.shape, lambda i: call("sub", rows[i], middle[i]))
+
+    return moved(x), moved(c), middle
+
+
+def squared_lengths(tracer: Tracer, rows: Tensor) -> Tensor:
+    squares = Tensor.of(rows.shape, lambda i: call("mul", rows[i], rows[i]))
+    return reduced(tracer, "sum", squares, [1], keep=False)
+
+
+def ranked(tracer: Tracer, row: Expr, best: Expr, doubt: Expr) -> tuple[Tensor, Tensor]:
+    """For each row, where a minimum is, and whether it leads by more than `doubt`."""
+    assert isinstance(best, Reduce)
+    results = position(best, best.over), call("gt", call("sub", RunnerUp(best), best), doubt)
+    shape = [row.extent if isinstance(row, Axis) else 1]
+    stores = [Store(Buffer(shape, value.dtype), (row,), value) for value in results]
+    tracer.emit((row,), *stores)
+    return Tensor.stored(stores[0].buffer), Tensor.stored(stores[1].buffer)
+
+
+def screened(tracer: Tracer, scores: Scores, in_floats: Callable[[Skip], Tensor]) -> Tensor:
+    """The position of each row's least score. `in_floats` finds it for the rows not skipped."""
+    screen = Screen(tracer, scores)
+    _, tried = screen.rank(TRIAL_ROWS, FALSE)
+    sure = reduced(
+        tracer, "sum", Tensor.of(tried.shape, lambda i: cast(tried[i], "int32")), [0], False
+    )
+    least = const(TRIAL_ROWS - MOST_IN_DOUBT, "int32")
+    pays = tracer.compute((), lambda _: call("ge", sure[()], least)).element
+    fails = call("invert", pays)
+    guess, certain = screen.rank(scores.x.shape[0], fails)
+    all_rows = in_floats(lambda _: pays)
+    few_rows = in_floats(lambda row: call("or", certain[row,], fails))
+
+    def element(index: Index) -> Expr:
+        checked = call("switch", certain[index], cast(guess[index], "int64"), few_rows[index])
+        return call("switch", pays, checked, all_rows[index])
+
+    return tracer.compute(guess.shape, element)
+
+
+class Screen:
+    """Each row of `x` has a unit of its own, and all rows of `c` have one."""
+
+    def __init__(self, tracer: Tracer, scores: Scores) -> None:
+        self.tracer, self.scores = tracer, scores
+        self.x_length, self.x_unit = self.measure(scores.x)
+        self.c_length, self.c_unit = (
+            reduced(tracer, "max", each, [0], keep=True) for each in self.measure(scores.c)
+        )
+        self.x, self.c = self.pack(scores.x, self.x_unit), self.pack(scores.c, self.c_unit)
+
+    def measure(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The length of each row, and the least unit in which it fits."""
+        tracer, squares = self.tracer, squared_lengths(self.tracer, rows)
+        lengths = tracer.compute(squares.shape, lambda i: call("sqrt", squares[i]))
+        sizes = Tensor.of(rows.shape, lambda i: call("abs", rows[i]))
+        largest = reduced(tracer, "max", sizes, [1], keep=False)
+
+        def unit(i: Index) -> Expr:
+            return call("maximum", times(lengths[i], 1 / LONGEST), times(largest[i], 1 / LARGEST))
+
+        return lengths, tracer.compute(lengths.shape, unit)
+
+    def pack(self, rows: Tensor, unit: Tensor) -> Tensor:
+        """Whole numbers of units, two to an int32: one from each half of the row."""
+        count, columns = rows.shape
+        even, half = padded(rows, 1, 0, columns % 2, const(0, "float32")), (columns + 1) // 2
+        scale = self.tracer.compute(unit.shape, lambda i: call("div", const(1, "float32"), unit[i]))
+
+        def element(index: Index) -> Expr:
+            row, j = index
+            low, high = (
+                cast(call("rint", times(even[row, linear([(j, 1)], first)], scale[row,])), "int32")
+                for first in (0, half)
+            )
+            low = call("and", low, const(0xFFFF, "int32"))
+            return call("or", low, call("shl", high, const(16, "int32")))
+
+        return self.tracer.compute((count, half), element)
+
+    def rank(self, rows: int, skipped: Expr) -> tuple[Tensor, Tensor]:
+        scores, (count, columns) = self.scores, self.scores.c.shape
+        row, k, j = Axis(rows), Axis(count), Axis(self.x.shape[1])
+        x_length, x_unit = self.x_length[row,], self.x_unit[row,]
+        c_length, c_unit = self.c_length.element, self.c_unit.element
+        product = reduce("dot", [j], call("pairs", self.x[row, j], self.c[k, j]))
+        term = times(cast(product, "float32"), times(x_unit, c_unit, scores.weight))
+        best = reduce("min", [k], call("add", scores.offsets[k,], term), unless(skipped, k))
+        # Each row moves by at most half a unit along each axis. Floats round a little as well.
+        x_moved, c_moved = (times(unit, 0.505 * sqrt(columns)) for unit in (x_unit, c_unit))
+        error = call(
+            "add", times(x_moved, c_length), times(call("add", x_length, x_moved), c_moved)
+        )
+        reach = call("add", x_length, c_length)
+        rounding = times(reach, reach, (columns + 8) * np.finfo("float32").eps / 2)
+        doubt = times(call("add", times(error, 2), rounding), abs(scores.weight))
+        is_short = call("lt", call("minimum", x_length, c_length), const(TOO_SHORT, "float32"))
+        return ranked(
+            self.tracer, row, best, call("switch", is_short, const(np.inf, "float32"), doubt)
+        )
+
+
+def times(*factors: Expr | float) -> Expr:
+    terms = [f if isinstance(f, Expr) else const(f, "float32") for f in factors]
+    return fold(lambda a, b: call("mul", a, b), terms)
