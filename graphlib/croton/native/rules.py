@@ -162,7 +162,8 @@ def softmax(op: Op, tracer: Tracer, source: Variable) -> Tensor:
 
     if (ops.Softmax, source) not in tracer.memo:
         shifted = apply("sub", x, reduced(tracer, "max", x, last, keep=True))
-        weights = apply("exp", shifted)
+        # Computed again by each reader, which costs less than two more passes through memory.
+        weights = Tensor.of(x.shape, lambda index: call("exp", shifted[index]))
         total = reduced(tracer, "sum", weights, last, keep=True)
         tracer.memo[ops.Softmax, source] = shifted, weights, total
     shifted, weights, total = tracer.memo[ops.Softmax, source]
