@@ -45,7 +45,8 @@ class Blockwise:
         ]
         function = self.compiled(device, croton.config.mode, *types)
         count = len(rows[0] if chosen is None else chosen)
-        pieces, totals = [], []
+        pieces: list[list[np.ndarray]] = []
+        totals: list[np.ndarray] = []
         for start, filled, size in self._spans(count, width=rows[0].size // len(rows[0])):
             span = slice(start, start + filled)
             if chosen is None and filled == size:

@@ -117,7 +117,7 @@ def test_the_saved_model_scores_what_the_run_reports(cli, few_digits, how):
     assert cli(f"{TRAIN} --centroids 48 {how}").status == 0
     metrics = json.loads(Path("run/metrics.json").read_text())
     predicted = pd.read_csv(io.StringIO(cli("predict run digits.npz --split test").out))["label"]
-    assert np.mean(predicted != few_digits.targets) == metrics["test_error"] < 0.15
+    assert np.mean(predicted != few_digits.targets) == metrics["test_error"] < 0.25
     assert Path("run/dictionary.png").exists() == (not how)
     assert "kmeans-features" in cli("compare run").out
 

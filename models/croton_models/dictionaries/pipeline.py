@@ -70,7 +70,7 @@ class FeaturePipeline:
     def encode(self, show_progress: bool = False) -> Dataset:
         """The data, with each image replaced by its features."""
         encode, width = self.model.compile(self.encoder), 4 * self.encoder.atoms
-        splits = {}
+        splits: dict[str, Any] = {}
         for name in ("train", "valid", "test"):
             if split := getattr(self.data, name):
                 codes = np.empty((len(split), width), FLOAT)

@@ -1,7 +1,6 @@
 """What the estimators share that run the training loop."""
 
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -51,6 +50,6 @@ class Descending(Estimator):
 
 def sizes(value: Any, name: str) -> tuple[int, ...]:
     listed = np.atleast_1d(value).tolist()
-    if not all(isinstance(size, Integral) and size > 0 for size in listed):
+    if not all(isinstance(size, int) and size > 0 for size in listed):
         raise ValueError(f"{name} needs whole numbers above 0, and is {value!r}")
     return tuple(listed)

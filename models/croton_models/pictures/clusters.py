@@ -42,7 +42,8 @@ def principal_plane(points: np.ndarray, clusters: Clusters) -> Figure:
 
     figure = new_figure(7, 6)
     axes = figure.subplots()
-    axes.scatter(*(sample @ plane).T, s=14, c=_colour(clusters.labels[shown]), alpha=0.6, lw=0)
+    across, up = (sample @ plane).T
+    axes.scatter(across, up, s=14, c=_colour(clusters.labels[shown]), alpha=0.6, lw=0)
     for label, place in enumerate((clusters.centroids[: len(COLOURS)] - mean) @ plane):
         badge = dict(boxstyle="circle", facecolor="white", edgecolor=COLOURS[label], linewidth=2)
         axes.annotate(str(label), place, ha="center", va="center", bbox=badge)
