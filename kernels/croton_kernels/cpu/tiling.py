@@ -128,7 +128,8 @@ class Tiling:
                     while shared and self.work.extents[axis] % (wanted * self.base.width(axis)):
                         wanted -= 1
                     found[axis], room = wanted, room // wanted
-                    if not is_dot and sums == 1 and len(found) == 1:
+                    any_order = not is_dot and reduction not in self.work.kernel.located
+                    if any_order and sums == 1 and len(found) == 1:
                         continue  # several rows at once keep more cache lines on their way
                 break
         return {axis: count for axis, count in found.items() if count > 1}
