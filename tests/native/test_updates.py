@@ -133,10 +133,12 @@ def interrupt_many_steps():
     signal.signal(signal.SIGALRM, interrupt)
     for n in range(200):
         try:
-            signal.setitimer(signal.ITIMER_REAL, 1e-5 * (1 + n))
+            # It repeats, because Python drops an exception that is raised inside a finaliser.
+            signal.setitimer(signal.ITIMER_REAL, 1e-5 * (1 + n), 2)
             while True:
                 step()
         except Interrupt:
+            signal.setitimer(signal.ITIMER_REAL, 0)
             counts = [calls.get_value(), *(np.unique(v.get_value()).item() for v in (w, flipping))]
             assert counts == [calls.get_value()] * 3, counts
 
