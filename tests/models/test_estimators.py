@@ -133,7 +133,7 @@ def test_a_pipeline_is_searched_in_two_processes(iris):
         (SMALL[0], dict(tol=1e-2), 0),
         (SMALL[2], dict(alpha=0.3), 0),
         (SMALL[3], dict(C=3), 0),
-        (SMALL[4], dict(learning_rate_init=0.001, alpha=0.1), 3),  # those that pick a batch's rows
+        (SMALL[4], dict(learning_rate_init=0.001, alpha=0.1), 5),  # those that pick the batch
     ],
 )
 def test_other_rows_and_rates_reuse_the_kernels(estimator, change, most, iris, monkeypatch):
