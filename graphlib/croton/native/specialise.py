@@ -28,10 +28,10 @@ LONGEST_SHAPE = 64  # arithmetic on constants this small is done once, by NumPy
 
 @dataclass(frozen=True)
 class Specialised:
-    """The routine's results are the graph's outputs, then the new values of `resized`."""
+    """The routine's results are the graph's outputs, then the new values of `replaced`."""
 
     routine: Routine
-    resized: list[SharedVariable]
+    replaced: list[SharedVariable]
     fallible: list[Apply]
 
 
@@ -48,18 +48,21 @@ def specialise(
     tracer.node = None
 
     results = [tracer.store(tracer.tensors[output]) for output in graph.outputs]
-    updates, resized = {}, []
+    updates, replaced = {}, []
+    # An array of a new shape must be put in place by Python. Then all are, so that Ctrl-C cannot
+    # come between two kinds of update.
+    resizes = any(tracer.tensors[value].shape != buffers[v].sizes for v, value in graph.updates)
     for target, value in graph.updates:
         tensor, old = tracer.tensors[value], buffers[target]
-        if tensor.shape != old.sizes:
+        if resizes:
             results.append(tracer.store(tensor))
-            resized.append(target)
+            replaced.append(target)
         elif old.size:
             updates[tracer.hand_over(tensor, old)] = old
     arguments = {buffers[v]: layout for v, (_, layout) in passed.items()}
     arguments |= {extent.buffer: Layout.dense(()) for extent in tracer.varying.extents.values()}
     routine = Routine(tracer.kernels, arguments, results, updates, tracer.constants)
-    return Specialised(commit_in_place(fuse(routine)), resized, tracer.fallible)
+    return Specialised(commit_in_place(fuse(routine)), replaced, tracer.fallible)
 
 
 class Lowering:

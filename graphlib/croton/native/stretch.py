@@ -93,8 +93,8 @@ class Stretch:
                 self.candidates[:] = [*self.candidates[-MOST_VERSIONS:], version]
             if status:
                 self.fail(version, status, arguments)
-            if version.resized:
-                del results[-len(version.resized) :]
+            if version.replaced:
+                del results[-len(version.replaced) :]
             return results
 
     def readable(self, array: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from itertools import chain, repeat
+from itertools import repeat
 from math import prod
 
 import numpy as np
@@ -36,15 +36,16 @@ class Version:
         self.results = [
             (values_at(b.sizes, point), np.dtype(b.dtype)) for b in made.routine.results
         ]
-        self.resized = [target.storage for target in made.resized]
-        if self.resized:
-            self.run = partial(run_and_resize, self.run, self.resized)
+        self.replaced = [target.storage for target in made.replaced]
+        if self.replaced:
+            self.run = partial(run_and_replace, self.run, self.replaced)
 
 
-def run_and_resize(run: Run, storages: list[Storage], arrays: tuple[np.ndarray, ...]) -> int:
-    """Chained iterators run no bytecode, so Ctrl-C cannot come between the two kinds of update."""
-    resizing = map(setattr, storages, repeat("array"), arrays[-len(storages) :])
-    return next(filter(None, chain(map(run, [arrays]), resizing)), 0)
+def run_and_replace(run: Run, storages: list[Storage], arrays: tuple[np.ndarray, ...]) -> int:
+    status = run(arrays)
+    if not status:  # `map` runs no bytecode, so Ctrl-C cannot stop this halfway
+        list(map(setattr, storages, repeat("array"), arrays[-len(storages) :]))
+    return status
 
 
 def measure(arrays: Arrays, counts: Collection[int]) -> dict[Place, int]:
