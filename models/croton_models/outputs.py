@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import croton.tensor as T
-
 from croton import Variable
 from croton_models.layers import FLOAT, Layer, Noise, Rng, Shape, zeros
 
