@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-import croton.tensor as T
 import numpy as np
-from croton.tensor.shared_randomstreams import RandomStreams
 from tqdm import trange
 
 import croton
+import croton.tensor as T
 from croton import Variable
+from croton.tensor.shared_randomstreams import RandomStreams
 from croton_models.layers import FLOAT, zeros
 from croton_models.optimisers import OPTIMISERS, Params
 from croton_models.recipes import Schedule
