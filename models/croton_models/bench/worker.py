@@ -61,8 +61,10 @@ def serve() -> None:
     """Each answer is a pair: a value, and the reason that there is none."""
     worker, answers = Worker(), os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Libraries print, even from native code.
-    while sys.stdin.buffer.peek():
-        method, arguments = pickle.load(sys.stdin.buffer)
+    questions = open(sys.stdin.fileno(), "rb")  # noqa: SIM115
+    answer: tuple[object, str | None]
+    while questions.peek():
+        method, arguments = pickle.load(questions)
         try:
             answer = getattr(worker, method)(*arguments), None
         except Exception as error:

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from croton_models.cli import train_options
 from croton_models.cli.arguments import add_device
 from croton_models.errors import InputError
@@ -33,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    import numpy as np
+
     import croton
     from croton.native.stretch import Stretch
     from croton_models.cli.train_job import Job

@@ -49,12 +49,12 @@ def max_pool(window: int, images: np.ndarray) -> np.ndarray:
 
 def correlate(images: np.ndarray, weights: np.ndarray) -> np.ndarray:
     patches = sliding_window_view(images, weights.shape[2:], (2, 3))
-    return np.tensordot(weights, patches, [(1, 2, 3), (1, 4, 5)]).swapaxes(0, 1)
+    return np.tensordot(weights, patches, ((1, 2, 3), (1, 4, 5))).swapaxes(0, 1)
 
 
 def filter_gradient(images: np.ndarray, maps: np.ndarray) -> np.ndarray:
     patches = sliding_window_view(images, maps.shape[2:], (2, 3))
-    return np.tensordot(maps, patches, [(0, 2, 3), (0, 4, 5)])
+    return np.tensordot(maps, patches, ((0, 2, 3), (0, 4, 5)))
 
 
 def image_gradient(case: kernels.Conv, maps: np.ndarray, weights: np.ndarray) -> np.ndarray:
