@@ -182,7 +182,7 @@ def test_a_missing_or_old_gpu(generation, message, bindings):
 
 def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "cuda.bindings.driver", None)
-    with pytest.raises(DeviceError, match=r"croton\[cuda\]"):
+    with pytest.raises(DeviceError, match=r"\.\[cuda\]"):
         Gpu()
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from croton_models.bench.case import Arrays, Case
-from croton_models.bench.engines import TITLES
+from croton_models.bench.peers import TITLES
 from croton_models.bench.processes import EngineFailed, Process, worker_environment
 from croton_models.bench.results import Result, Timing
 from croton_models.bench.suite import spelled

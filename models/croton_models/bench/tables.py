@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from statistics import geometric_mean
 
-from croton_models.bench.engines import PEERS, TITLES
+from croton_models.bench.peers import PEERS, TITLES
 from croton_models.bench.results import Report, Result
 from croton_models.columns import aligned
 

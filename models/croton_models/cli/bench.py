@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from croton_models.bench.engines import GPU_PEERS, PEERS
+from croton_models.bench.peers import GPU_PEERS, PEERS
 from croton_models.cli.arguments import add_device, count, positive
 from croton_models.errors import BenchmarkFailed, InputError
 

@@ -12,10 +12,6 @@ import numpy as np
 
 from croton_models.bench.case import Arrays
 
-PEERS = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX", "sklearn": "scikit-learn"}
-TITLES = {"croton": "croton"} | PEERS
-GPU_PEERS = ("torch", "jax")
-
 
 class Variant(NamedTuple):
     name: str
