@@ -7,7 +7,8 @@ from PIL import Image
 
 from croton_models.bench import suite, tables
 from croton_models.bench.contest import Disqualified, open_contest, require_agreement
-from croton_models.bench.engines import PEERS, on_croton
+from croton_models.bench.engines import on_croton
+from croton_models.bench.peers import PEERS
 from croton_models.bench.results import Peak, Report, Result, Timing
 from croton_models.bench.worker import Pacer
 
