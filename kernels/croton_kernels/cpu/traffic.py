@@ -124,11 +124,13 @@ def values_taken(at: Expr, reach: Reach) -> int:
         return reach[at]
     most, spread = 1, 0
     for term, weight in terms_of(at)[0]:
-        low, high = bounds(term)
-        count = min(high - low + 1, prod([reach[axis] for axis in term.axes]))
-        most *= count
-        if count > 1:
-            spread += abs(weight) * (count - 1 if isinstance(term, Axis) else high - low)
+        if isinstance(term, Axis):
+            count, span = reach[term], reach[term] - 1
+        else:
+            low, high = bounds(term)
+            count = min(high - low + 1, prod([reach[axis] for axis in term.axes]))
+            span = high - low if count > 1 else 0
+        most, spread = most * count, spread + abs(weight) * span
     return min(most, spread + 1)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from math import prod
 from operator import attrgetter
 from typing import TypeVar
@@ -106,6 +107,7 @@ def bounds(expr: Expr) -> tuple[int, int]:
     return (least, greatest) if low <= least and greatest <= high else (low, high)
 
 
+@cache
 def _range_of(dtype: str) -> tuple[int, int]:
     if dtype == "bool":
         return 0, 1

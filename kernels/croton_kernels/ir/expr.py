@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from math import prod
 from typing import Any, TypeAlias
@@ -53,7 +54,7 @@ class Buffer:
     def size(self) -> int:
         return prod(self.shape)
 
-    @property
+    @cached_property
     def itemsize(self) -> int:
         return np.dtype(self.dtype).itemsize
 
