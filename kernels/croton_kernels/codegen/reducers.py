@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from ..ir import Position, Reduce
+from ..ir import Kernel, Position, Reduce, RunnerUp
 from ..ir.algebra import identity
+from ..ir.expr import walk
 from .operations import OPERATIONS
 from .values import Code, Value
 
@@ -113,6 +114,13 @@ class Ranker(Locator):
         challenger, _ = self.ranked(a[2], b[2])
         second, _ = self.ranked(loser, challenger)
         return *super().merge(a[:2], b[:2]), second
+
+
+def reducer_kind(kernel: Kernel, reduction: Reduce) -> type[Reducer]:
+    """The one that keeps all that `kernel` wants to know of `reduction`."""
+    if reduction not in kernel.located:
+        return Reducer
+    return Ranker if RunnerUp(reduction) in walk(*kernel.roots) else Locator
 
 
 def choose(condition: Value, yes: State, no: State) -> State:

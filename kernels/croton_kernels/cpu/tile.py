@@ -17,7 +17,7 @@ from typing import Any
 from llvmlite import ir
 
 from ..codegen.operations import OPERATIONS, pairs
-from ..codegen.reducers import Locator, Ranker, Reducer, State
+from ..codegen.reducers import Locator, Reducer, State, reducer_kind
 from ..codegen.values import Code, Value
 from ..ir import (
     INDEX,
@@ -36,7 +36,6 @@ from ..ir import (
     RunnerUp,
 )
 from ..ir.algebra import row_major, terms_of
-from ..ir.expr import walk
 from ..ir.layout import CACHE_LINE, ceil_div
 from .access import Place, advance, forget_memory, is_spaced, prefetch, read_spaced
 from .schedule import Schedule
@@ -67,8 +66,7 @@ class Tile:
         self.code, self.schedule, self.layouts, self.pointers = code, schedule, layouts, pointers
         self.spans: dict[Axis, Span] = {}
         self.known: ChainMap[Any, Any] = ChainMap()
-        self.located = kernel.located
-        self.ranked = {e.extreme for e in walk(*kernel.roots) if isinstance(e, RunnerUp)}
+        self.kernel = kernel
         self.addresses = {
             access: layouts[access.buffer].locate(access.index, schedule.lane)
             for access in kernel.accesses
@@ -255,14 +253,7 @@ class Tile:
         points = self.points(free)
         over = [axis for axis in schedule.order if axis in reduction.over]
         rounds = prod(ceil_div(reduction.extent(axis), schedule.step(axis)) for axis in over)
-        kind = (
-            Ranker
-            if reduction in self.ranked
-            else Locator
-            if reduction in self.located
-            else Reducer
-        )
-        reducer = kind(self.code, reduction, rounds)
+        reducer = reducer_kind(self.kernel, reduction)(self.code, reduction, rounds)
         lanes = self.lanes_of([*free, *over])
         start = tuple(part.spread(lanes) for part in reducer.start())
         states = self.sweep(reducer, over, points, [start] * len(points))
@@ -348,7 +339,7 @@ class Tile:
         value = self.value(reduction.body, point)
         if self.schedule.lane in reduction.over and (mask := self.live_lanes(point)):
             value = mask.select(value, reducer.neutral)
-        if reduction not in self.located:
+        if not isinstance(reducer, Locator):
             return (value,)
         place = row_major(reduction.over, [axis.size for axis in reduction.over])
         return value, self.integer(place, point, Position(reduction).dtype)

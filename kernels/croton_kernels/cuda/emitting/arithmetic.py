@@ -11,10 +11,9 @@ import numpy as np
 from ...codegen import elementary
 from ...codegen.operations import OPERATIONS as PORTABLE
 from ...codegen.operations import through_library
-from ...codegen.reducers import LONGEST_NARROW_SUM, Locator, Ranker, Reducer, State
+from ...codegen.reducers import LONGEST_NARROW_SUM, Reducer, State, reducer_kind
 from ...codegen.values import Code, Value
-from ...ir import Kernel, Reduce, RunnerUp
-from ...ir.expr import walk
+from ...ir import Kernel, Reduce
 
 
 def flushed(x: Value) -> Value:
@@ -58,10 +57,8 @@ class Fused(Reducer):
 
 def reducer_for(code: Code, kernel: Kernel, reduction: Reduce, rounds: int) -> Reducer:
     """`rounds` is how many terms one thread takes."""
-    kind = Reducer
-    if reduction in kernel.located:
-        kind = Ranker if RunnerUp(reduction) in walk(*kernel.roots) else Locator
-    elif reduction.op == "dot":
+    kind = reducer_kind(kernel, reduction)
+    if reduction.op == "dot":
         kind = Fused
     elif reduction.op == "sum" and reduction.dtype == "float32" and rounds > LONGEST_NARROW_SUM:
         kind = Compensated
