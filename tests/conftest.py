@@ -1,5 +1,6 @@
 import os
 
+import numpy as np
 import pytest
 
 
@@ -10,3 +11,13 @@ def private_cache(tmp_path_factory):
         if not os.environ.get("CROTON_CACHE_DIR"):
             patch.setenv("CROTON_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def floats(rng):
+    return lambda *shape, dtype="float32": rng.uniform(-1, 1, shape).astype(dtype)

@@ -36,16 +36,6 @@ def emulator():
 
 
 @pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
-@pytest.fixture
-def floats(rng):
-    return lambda *shape, dtype="float32": rng.uniform(-1, 1, shape).astype(dtype)
-
-
-@pytest.fixture
 def plans(monkeypatch):
     """The plan of all that is compiled for a device during the test, in order."""
     made, initialise = [], DeviceExecutable.__init__

@@ -25,16 +25,6 @@ def compiled():
         yield
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
-@pytest.fixture
-def floats(rng):
-    return lambda *shape: rng.uniform(-1, 1, shape).astype("float32")
-
-
 @pytest.fixture(params=supported_targets())
 def every_cpu(request, monkeypatch):
     monkeypatch.setenv("CROTON_CPU", request.param)
