@@ -1,7 +1,7 @@
 """croton: write a computation as a graph, differentiate it, and compile it to native code."""
 
 from croton import compile as compile
-from croton import gof, gradient, printing, scalar, scan_module, tensor
+from croton import gof, gradient, printing, ranks, scalar, scan_module, tensor
 from croton.compile import Function, In, Mode, Out, Param, as_op, clone, function, shared
 from croton.configuration import config
 from croton.gradient import Lop, Rop, grad
@@ -45,6 +45,7 @@ __all__ = [
     "pp",
     "pprint",
     "printing",
+    "ranks",
     "scalar",
     "scan",
     "scan_module",

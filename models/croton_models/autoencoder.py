@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import croton.tensor as T
 from croton import SharedVariable, Variable
+from croton.ranks import ALONE, Ranks
 from croton.tensor.shared_randomstreams import RandomStreams
 from croton_models.layers import Dense, Rng, Shape, drop, zeros
 from croton_models.outputs import cross_entropy
@@ -35,19 +36,20 @@ class Autoencoder(Dense):
         scores = T.dot(code, self.w.T) + self.b_back
         return T.nnet.sigmoid(scores) if self.bounded else scores
 
-    def cost(self, x: Variable, noise: RandomStreams) -> Variable:
-        """How badly the clean input is rebuilt from a corrupted one."""
+    def cost(self, x: Variable, noise: RandomStreams, ranks: Ranks = ALONE) -> Variable:
+        """How badly the clean input is rebuilt from a corrupted one. `ranks` share the batch."""
         x = x.flatten(2)
         code = self(self.corrupt(x, noise))
         rebuilt = self.decode(code)
         loss = cross_entropy(rebuilt, x) if self.bounded else (rebuilt - x) ** 2 / 2
         cost = T.mean(T.sum(loss, axis=1))
-        return cost + self.sparsity * self.excess_activity(code) if self.sparsity else cost
+        return cost + self.sparsity * self.excess_activity(code, ranks) if self.sparsity else cost
 
-    def excess_activity(self, code: Variable) -> Variable:
+    def excess_activity(self, code: Variable, ranks: Ranks = ALONE) -> Variable:
         """The Kullback-Leibler divergence of the units' mean activations from `activity`."""
         wanted = self.activity
-        actual = T.clip(T.mean(code, axis=0), 1e-6, 1 - 1e-6)
+        total, rows = ranks.sum([T.sum(code, axis=0), T.cast(code.shape[0], code.dtype)])
+        actual = T.clip(total / rows, 1e-6, 1 - 1e-6)
         return T.sum(
             wanted * T.log(wanted / actual) + (1 - wanted) * T.log((1 - wanted) / (1 - actual))
         )

@@ -26,11 +26,12 @@ class Checkpoints:
         self.data_checksum = training.data.checksum()
         self.due = 0.0
 
-    def restore(self) -> None:
+    def read(self) -> tuple[dict, Arrays]:
+        """What `Training.restore` takes."""
         header, arrays = read_archive(self.folder.checkpoint, "checkpoint", FORMAT_VERSION)
         if header["data_checksum"] != self.data_checksum:
             raise InputError(f"cannot resume {self.folder.path}: the data has changed since")
-        self.training.restore(header, arrays)
+        return header, arrays
 
     def save(self) -> None:
         start = time.monotonic()

@@ -8,39 +8,53 @@ from tqdm import trange
 import croton
 import croton.tensor as T
 from croton import Variable
-from croton.tensor.shared_randomstreams import RandomStreams
+from croton.ranks import BatchStreams
+from croton_models.data.spread import Rows, Spread
+from croton_models.errors import InputError
 from croton_models.layers import FLOAT, zeros
 from croton_models.optimisers import OPTIMISERS, Params
 from croton_models.recipes import Schedule
 
 
 class Descent:
-    """Lowers `cost(*batches, noise)`, where the batches are the same rows of each array."""
+    """Lowers `cost(*batches, noise)`, where the batches are the same rows of each array.
+
+    The cost is a mean over the rows. If the arrays are `Spread`, each rank takes a share of them.
+    """
 
     def __init__(
         self,
         cost: Callable[..., Variable],
         params: Params,
-        arrays: Sequence[np.ndarray],
+        arrays: Sequence[Rows],
         schedule: Schedule,
         device: str | None = None,
     ) -> None:
         self.schedule = schedule
-        self.rows = len(arrays[0])
-        batch = min(schedule.batch, self.rows)
-        self.steps = self.rows // batch
+        self.arrays = [Spread.of(array) for array in arrays]
+        self.rows, ranks = len(arrays[0]), self.arrays[0].ranks
+        self.batch = min(schedule.batch, self.rows)
+        self.steps = self.rows // self.batch
+        if self.batch < ranks.size:
+            raise InputError(
+                f"{ranks.size} ranks cannot share a batch of {self.batch}; "
+                "pass a larger --batch, or start fewer ranks"
+            )
+        share = ranks.share(self.batch)
+        taken = share.stop - share.start
 
         self.order = croton.shared(np.arange(self.rows, dtype=np.int32), "order")
         self.rate = zeros((), "rate")
         self.total_cost = zeros((), "total_cost")  # Summed in the graph: a step returns nothing.
-        self.noise = RandomStreams()
+        self.noise = BatchStreams(self.batch, share)
 
         index = T.lscalar("index")
-        span = slice(index * batch, (index + 1) * batch)
+        span = slice(index * taken, (index + 1) * taken)
         chosen = self.order[span] if schedule.shuffle else span
-        batches = [croton.shared(array, borrow=True)[chosen] for array in arrays]
-        value = cost(*batches, self.noise)
-        updates = OPTIMISERS[schedule.optimiser](params, T.grad(value, list(params)), self.rate)
+        batches = [array.variable[chosen] for array in self.arrays]
+        part = cost(*batches, self.noise) * (taken / self.batch)
+        *gradients, value = ranks.sum([*T.grad(part, list(params)), part])
+        updates = OPTIMISERS[schedule.optimiser](params, gradients, self.rate)
         self.optimiser_state = [variable for variable, _ in updates if variable not in params]
         updates.append((self.total_cost, self.total_cost + value))
         self.step = croton.function([index], [], updates=updates, device=device)
@@ -50,8 +64,9 @@ class Descent:
         # Chance depends on the seed and the epoch alone, so a checkpoint needs no random state.
         rng = np.random.default_rng([self.schedule.seed, epoch])
         self.noise.seed(int(rng.integers(1, 2**30)))
-        if self.schedule.shuffle:
-            self.order.set_value(rng.permutation(self.rows).astype(np.int32))
+        order = rng.permutation(self.rows) if self.schedule.shuffle else np.arange(self.rows)
+        places, *_ = [array.deal(order, self.batch) for array in self.arrays]
+        self.order.set_value(places.astype(np.int32))
         self.rate.set_value(np.asarray(self.schedule.rate * self.schedule.decay**epoch, FLOAT))
         self.total_cost.set_value(np.zeros((), FLOAT))
         for index in trange(self.steps, leave=False, delay=0.5, disable=not show_progress):

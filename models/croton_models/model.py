@@ -15,6 +15,7 @@ from croton_models.autoencoder import Autoencoder
 from croton_models.clustering.layer import Nearest
 from croton_models.data import Examples
 from croton_models.data.features import Features
+from croton_models.data.spread import Spread
 from croton_models.data.targets import Classes, Quantities, Target
 from croton_models.dictionaries import layers as _  # noqa: F401 (defines records that models hold)
 from croton_models.errors import InputError
@@ -86,7 +87,7 @@ class Model:
         size = 2 ** max(0, min(8, int(math.log2(2**22 / max(widths)))))
 
         def apply(rows: np.ndarray) -> np.ndarray:
-            blocks = [rows[start : start + size] for start in range(0, len(rows), size)]
+            blocks = [rows[start : start + size] for start in range(0, len(rows) or 1, size)]
             blocks[-1] = np.resize(blocks[-1], (size, *rows.shape[1:]))
             return np.concatenate([function(block) for block in blocks])[: len(rows)]
 
@@ -106,18 +107,19 @@ class Model:
 
     def score(self, examples: Examples) -> Score:
         """Judge the model on encoded examples. The loss is NaN if an output is."""
+        inputs = Spread.of(examples.inputs)
         if examples.targets is None:
-            error = float(self._reconstruction_errors(examples.inputs).mean(dtype=np.float64))
+            error = inputs.mean(self._reconstruction_errors(inputs.here))
             return Score(error, error)
-        outputs = self.forward(examples.inputs)
+        outputs, targets = self.forward(inputs.here), Spread.of(examples.targets).here
         if isinstance(self.target, Quantities):
-            miss = abs(outputs - examples.targets) * self.target.deviation
+            miss = abs(outputs - targets) * self.target.deviation
             absolute = self.metric == "mean absolute error"
-            error = float(miss.mean() if absolute else np.sqrt(np.mean(miss**2)))
+            error = inputs.mean(miss) if absolute else math.sqrt(inputs.mean(miss**2))
             return Score(error, error)
-        right = outputs[np.arange(len(outputs)), examples.targets]
-        loss = -np.log(np.maximum(right, 1e-30)).mean()
-        return Score(float(np.mean(outputs.argmax(axis=1) != examples.targets)), float(loss))
+        right = outputs[np.arange(len(outputs)), targets]
+        losses = -np.log(np.maximum(right, 1e-30))
+        return Score(inputs.mean(outputs.argmax(axis=1) != targets), inputs.mean(losses))
 
     @cached_property
     def _reconstruction_errors(self) -> Callable[[np.ndarray], np.ndarray]:

@@ -16,6 +16,7 @@ from croton_models.autoencoder import Autoencoder
 from croton_models.data import Dataset, Examples, prepare
 from croton_models.data.arrays import as_inputs, as_targets
 from croton_models.data.features import is_table
+from croton_models.data.spread import Spread
 from croton_models.data.targets import Task
 from croton_models.descent import Descent
 from croton_models.errors import Diverged
@@ -45,7 +46,10 @@ class Stage:
 
 
 class Training:
-    """Trains the recipe's model, or `network` if one is given, on prepared data."""
+    """Trains the recipe's model, or `network` if one is given, on prepared data.
+
+    On data from `share_out`, every rank runs this same loop, and sees the same costs and scores.
+    """
 
     def __init__(
         self,
@@ -156,12 +160,13 @@ class Training:
     def _denoising(self, depth: int, schedule: Schedule) -> Descent:
         layer = self.network.layers[depth]
         assert isinstance(layer, Autoencoder)
+        inputs = Spread.of(self.data.all_training_inputs)
 
         def cost(x: Variable, noise: RandomStreams) -> Variable:
-            return layer.cost(self.network(x, depth=depth), noise)
+            return layer.cost(self.network(x, depth=depth), noise, inputs.ranks)
 
         params = list(layer.variables.values())
-        return Descent(cost, params, [self.data.all_training_inputs], schedule, self.model.device)
+        return Descent(cost, params, [inputs], schedule, self.model.device)
 
 
 def fit(

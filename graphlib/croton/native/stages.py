@@ -13,6 +13,8 @@ from croton import ops
 from croton.compile.graph import Backend, Graph, Program
 from croton.graph import Apply, Constant, SharedVariable, Variable, leaves, toposort
 from croton.graph.perform import perform
+from croton.native.messages import pack_messages
+from croton.rewrites.driver import rewrite
 
 Test = Callable[[Apply], bool]
 
@@ -31,6 +33,7 @@ class Stages:
     """A `Program`. All updates belong to its last stretch, so they are committed together."""
 
     def __init__(self, graph: Graph, native: Backend, inner: Backend, has_kernel: Test) -> None:
+        graph = rewrite(graph, pack_messages)
         self.inputs = graph.inputs
         waves = waves_without_kernels(graph, has_kernel)
         known = set(graph.inputs)

@@ -7,16 +7,18 @@ its help. It imports what is slow inside `run`.
 import argparse
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from croton_models.cli import bench, cluster, compare, emit, predict, run, train
+from croton_models.cli import bench, cluster, compare, emit, predict, run, train, tune
 from croton_models.errors import BenchmarkFailed, Diverged, InputError
 
 COMMANDS = {
     "train": train,
+    "tune": tune,
     "cluster": cluster,
     "predict": predict,
     "compare": compare,
@@ -28,6 +30,8 @@ COMMANDS = {
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        # A misspelt option is repeated with its value, which may be the URL of a database.
+        message = re.sub(r"://.*\S", "://...", message)
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 

@@ -17,6 +17,8 @@ from croton_models.errors import InputError
 
 class FeatureJob(Job):
     def start(self, data: Dataset, settings: Options, device: str | None) -> None:
+        if self.ranks.size > 1:
+            raise InputError(f"{settings['model']} runs on one rank; start it without mpiexec")
         del settings["model"]
         given = settings.keys() & {field.name for field in fields(FeatureSettings)}
         features = FeatureSettings(**{name: settings.pop(name) for name in given})
@@ -50,8 +52,7 @@ class FeatureJob(Job):
         features = asdict(self.pipeline.settings)
         return metrics | dict(seconds=sum(stages.values()), stages=stages, features=features)
 
-    def draw(self, metrics: dict) -> None:
+    def draw(self, data: Dataset, metrics: dict) -> None:
         from croton_models.pictures.run import draw_features
 
-        training = self.training
-        draw_features(self.pipeline.encoder, training.model, training.data, metrics, self.folder)
+        draw_features(self.pipeline.encoder, self.training.model, data, metrics, self.folder)

@@ -1,14 +1,19 @@
 """Train a model, and write its best weights, metrics and pictures to a folder."""
 
 import argparse
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from croton_models.cli import train_options
 from croton_models.cli.arguments import add_device
-from croton_models.cli.train_options import TRAINABLE
+from croton_models.cli.train_options import TRAINABLE, Options
 from croton_models.errors import InputError
 from croton_models.recipes import MODELS
 from croton_models.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from croton.ranks import Ranks
 
 NOT_SAVED = {"command", "out", "resume", "overwrite", "no_pictures", "device"}
 
@@ -29,8 +34,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from croton_models.cli.together import together
+
+    with together() as ranks:
+        train(arguments, ranks)
+
+
+def train(arguments: argparse.Namespace, ranks: "Ranks") -> None:
     from croton_models.cli.feature_job import FeatureJob
     from croton_models.cli.train_job import Job
+
+    with ExitStack() as claims:
+        folder, options = ranks.from_first(open_run, arguments, claims)
+        kind = Job if arguments.model in MODELS else FeatureJob
+        job = kind(folder, options, arguments.device, ranks)
+        # An earlier run is touched only now that the new one is known to start.
+        job.take_over(arguments.overwrite)
+        job.run(pictures=not arguments.no_pictures)
+
+
+def open_run(arguments: argparse.Namespace, claims: ExitStack) -> tuple[RunFolder, Options]:
+    """The run's folder, claimed until `claims` closes, and its options."""
     from croton_models.files import read_json, write_json
 
     options = {name: value for name, value in vars(arguments).items() if name not in NOT_SAVED}
@@ -40,24 +64,16 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         folder = RunFolder.default(arguments.model, latest=arguments.resume)
 
-    with folder.claimed():
-        if arguments.resume and folder.options.exists():
-            options = train_options.resumed(read_json(folder.options), options)
-        if not folder.results():
-            # Written at once, for a run that is killed while its data loads.
-            write_json(folder.options, options)
-        elif arguments.resume and not (folder.checkpoint.exists() and folder.options.exists()):
-            raise InputError(f"cannot resume {folder.path}: its checkpoint or options are gone")
-        elif not arguments.resume and not arguments.overwrite:
-            raise InputError(
-                f"{folder.path} holds an earlier run; pass --resume, --overwrite or another --out"
-            )
-
-        job = (Job if arguments.model in MODELS else FeatureJob)(folder, options, arguments.device)
-        # An earlier run is touched only now that the new one is known to start.
-        if arguments.overwrite:
-            folder.clear()
-        elif folder.checkpoint.exists():
-            job.checkpoints.restore()
+    claims.enter_context(folder.claimed())
+    if arguments.resume and folder.options.exists():
+        options = train_options.resumed(read_json(folder.options), options)
+    if not folder.results():
+        # Written at once, for a run that is killed while its data loads.
         write_json(folder.options, options)
-        job.run(pictures=not arguments.no_pictures)
+    elif arguments.resume and not (folder.checkpoint.exists() and folder.options.exists()):
+        raise InputError(f"cannot resume {folder.path}: its checkpoint or options are gone")
+    elif not arguments.resume and not arguments.overwrite:
+        raise InputError(
+            f"{folder.path} holds an earlier run; pass --resume, --overwrite or another --out"
+        )
+    return folder, options

@@ -1,12 +1,15 @@
 """One run of `croton train`, from its options to its results."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
+from croton.ranks import ALONE, Ranks
 from croton_models.checkpoints import Checkpoints
 from croton_models.cli.train_options import Options, column_options
 from croton_models.data import Dataset, prepare, read
 from croton_models.data.features import is_table
+from croton_models.data.sharing import held_out_on_first, share_out
 from croton_models.data.targets import Classes
 from croton_models.errors import Diverged, InputError
 from croton_models.files import write_json
@@ -22,57 +25,66 @@ DATA_OPTIONS = {
 
 
 class Job:
-    def __init__(self, folder: RunFolder, options: Options, device: str | None) -> None:
-        self.folder = folder
+    """All ranks compute. Only the first touches a file."""
+
+    def __init__(
+        self, folder: RunFolder, options: Options, device: str | None, ranks: Ranks = ALONE
+    ) -> None:
+        self.folder, self.options, self.ranks = folder, options, ranks
         self.source = options.get("data", DEFAULT_DATA)
-        data = load_data(self.source, options)
-        settings: Options = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in options.items()
-            if name not in DATA_OPTIONS
-        }
-        self.start(data, settings, device)
+        data = share_out(partial(load_data, self.source, options), ranks)
+        self.start(data, settings_among(options), device)
 
     def start(self, data: Dataset, settings: Options, device: str | None) -> None:
         self.training = Training(choose_recipe(data=data, **settings), data, device=device)
         self.checkpoints = Checkpoints(self.folder, self.training)
 
+    def take_over(self, overwrite: bool) -> None:
+        """Replace the folder's earlier run, or continue it."""
+        _ = self.training.stages[-1].descent  # Refuses a batch or a device while nothing is lost.
+        if overwrite:
+            self.ranks.from_first(self.folder.clear)
+        if self.ranks.from_first(self.folder.checkpoint.exists):
+            self.training.restore(*self.ranks.from_first(self.checkpoints.read))
+        self.ranks.from_first(write_json, self.folder.options, self.options)
+
     def run(self, pictures: bool) -> None:
+        on_first = self.ranks.on_first
         print(self.describe(), flush=True)
         try:
             for stage in self.training.epochs(show_progress=sys.stderr.isatty()):
-                self.checkpoints.save_if_due()
+                on_first(self.checkpoints.save_if_due)
                 print(self.describe_epoch(stage), flush=True)
         except KeyboardInterrupt:
-            self.checkpoints.save_best_model()
+            on_first(self.checkpoints.save_best_model)
             raise KeyboardInterrupt(
                 f"interrupted; continue with: croton train {self.training.recipe.model} "
                 f"--resume --out {self.folder.path}"
             ) from None
         except Diverged as error:
             if not self.training.best_weights:
-                self.folder.clear()  # There is no result, and the next try may want the folder.
+                on_first(self.folder.clear)  # There is no result, and the next try may want it.
                 raise
-            self.checkpoints.save_best_model()
+            on_first(self.checkpoints.save_best_model)
             self.report(diverged=True)
             raise Diverged(f"{error}. The best model so far is in {self.folder.model}") from None
-        self.checkpoints.save()
+        on_first(self.checkpoints.save)
         metrics = self.report(diverged=False)
         if pictures:
-            self.draw(metrics)
+            on_first(self.draw, held_out_on_first(self.training.data), metrics)
         print(f"saved in {self.folder.path}")
 
-    def draw(self, metrics: dict) -> None:
+    def draw(self, data: Dataset, metrics: dict) -> None:
         from croton_models.pictures.run import draw_run
 
-        draw_run(self.training.model, self.training.data, metrics, self.folder)
+        draw_run(self.training.model, data, metrics, self.folder)
 
     def measure(self) -> dict:
         return measure(self.training)
 
     def report(self, diverged: bool) -> dict:
         metrics = {"data": Path(self.source).name, "diverged": diverged, **self.measure()}
-        write_json(self.folder.metrics, metrics)
+        self.ranks.from_first(write_json, self.folder.metrics, metrics)
         valid, test = (
             format_error(metrics[name], metrics["metric"])
             for name in ("validation_error", "test_error")
@@ -96,6 +108,7 @@ class Job:
             f"{'x'.join(map(str, data.features.shape))} inputs, {aim}\n"
             f"{'the published recipe: ' if recipe.as_published else ''}{recipe.optimiser}, "
             f"rate {recipe.rate:.3g}, batch {recipe.batch}, up to epoch {recipe.epochs}"
+            f"{f', on {self.ranks.size} ranks' * (self.ranks.size > 1)}"
         )
 
     def describe_epoch(self, stage: Stage) -> str:
@@ -106,6 +119,15 @@ class Job:
             is_best = entry["epoch"] == stage.progress.best_epoch
             line = f"{line:<26} validation error {error}{' (best)' * is_best}"
         return f"{stage.name}: {line}" if len(self.training.stages) > 1 else line
+
+
+def settings_among(options: Options) -> Options:
+    """The options that are not about the data, as `choose_recipe` takes them."""
+    return {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in options.items()
+        if name not in DATA_OPTIONS
+    }
 
 
 def load_data(source: str, options: Options) -> Dataset:

@@ -34,7 +34,8 @@ TAKEN_BY = {
     **dict.fromkeys(["pretrain_epochs", "pretrain_rate"], frozenset({"sda"})),
     "filters": {"lenet", "cnn", "alexnet"},
 }
-MAY_CHANGE_ON_RESUME = {"epochs", "data", "unlabelled"}  # Data may move: its checksum is compared.
+MAY_MOVE = {"data", "unlabelled"}  # Their checksum is compared instead.
+MAY_CHANGE_ON_RESUME = {"epochs", *MAY_MOVE}
 
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
@@ -136,6 +137,21 @@ def resumed(saved: Options, given: Options) -> Options:
             before = saved.get(name, "the default")
             raise InputError(f"cannot resume with {flag(name)} {value}: the run used {before}")
     return saved | given
+
+
+def as_words(options: Options) -> list[str]:
+    """The command line that gives these options."""
+    words = [options["model"]] if "model" in options else []
+    for name, value in options.items():
+        if name in ("ignore", "categorical", "ordinal"):
+            texts = value
+        elif name == "size":
+            texts = [f"{value[1]}x{value[0]}"]
+        else:
+            texts = [",".join(map(str, value)) if isinstance(value, list) else str(value)]
+        for text in texts if name != "model" else ():
+            words += [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
+    return words
 
 
 def flag(name: str) -> str:
