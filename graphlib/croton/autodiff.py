@@ -1,4 +1,4 @@
-"""Reverse-mode differentiation. It knows no operation: each one brings its own gradient."""
+"""Reverse-mode differentiation. Each operation brings its own gradient."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 
 from croton import ops
 from croton.graph import Apply, Gradients, Variable, attributed_to, describe, postorder
+from croton.guards import ALWAYS, Guard, any_of, guards_of_inputs, or_zeros
 from croton.ops.promotion import upcast
 from croton.rewrites.stabilise import stable_logarithm
 
@@ -32,32 +33,46 @@ def backpropagate(
     totals = _Totals(seeds)
     tape = _Tape(list(totals.terms), wrt, set(held))
     for node in reversed(tape.nodes):
-        incoming = [totals.of(v) if tape.passes_through(v) else None for v in node.outputs]
+        guard = totals.guard(node.outputs)
+        incoming = [totals.of(v, guard) if tape.passes_through(v) else None for v in node.outputs]
         sources = tape.sources(node)
         wanted = [v in tape.varying for v in sources]
         if any(wanted) and any(g is not None for g in incoming):
             with attributed_to(node.origin):
                 outgoing = incoming if node in tape.detours else _ask(node, incoming, wanted)
-            for source, gradient, is_wanted in zip(sources, outgoing, wanted, strict=True):
-                if is_wanted and gradient is not None:
-                    totals.terms[source].append(gradient)
-    return [totals.of(v, narrow) for v in wrt]
+            guards = [guard] if node in tape.detours else guards_of_inputs(node, guard)
+            for source, gradient, when in zip(sources, outgoing, guards, strict=True):
+                if gradient is not None:
+                    totals.terms[source][when].append(gradient)
+    return [totals.of(v, ALWAYS, narrow) for v in wrt]
 
 
 class _Totals:
     """The contributions to each variable's gradient, added up when they are first needed."""
 
     def __init__(self, seeds: Iterable[tuple[Variable, Variable]]) -> None:
-        self.terms: dict[Variable, list[Variable]] = defaultdict(list)
+        self.terms: dict[Variable, dict[Guard, list[Variable]]]
+        self.terms = defaultdict(lambda: defaultdict(list))
         for variable, gradient in seeds:
-            self.terms[variable].append(gradient)
+            self.terms[variable][ALWAYS].append(gradient)
 
-    def of(self, variable: Variable, narrow: bool = True) -> Variable | None:
-        terms = self.terms.get(variable)
+    def guard(self, variables: list[Variable]) -> Guard:
+        """When any of `variables` has a gradient."""
+        guards = dict.fromkeys(guard for v in variables for guard in self.terms[v])
+        return any_of(guards) if guards else ALWAYS
+
+    def of(self, variable: Variable, guard: Guard, narrow: bool = True) -> Variable | None:
+        terms = self.terms[variable]
         if not terms:
             return None
-        terms[:] = [reduce(operator.add, terms)]
-        return ops.cast(terms[0], variable.dtype) if narrow and variable.is_float else terms[0]
+        parts = (or_zeros(_sum(some), variable, when, guard) for when, some in terms.items())
+        total = _sum(parts)
+        self.terms[variable] = {guard: [total]}
+        return ops.cast(total, variable.dtype) if narrow and variable.is_float else total
+
+
+def _sum(terms: Iterable[Variable]) -> Variable:
+    return reduce(operator.add, terms)
 
 
 class _Tape:

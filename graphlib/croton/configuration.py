@@ -46,6 +46,8 @@ class Config:
             raise AttributeError(
                 "config.device is fixed at import: set CROTON_DEVICE, or pass device= to function"
             )
+        if meant := next((n for n in _FROM_FLAGS if n != name and n.lower() == name.lower()), None):
+            raise AttributeError(f"there is no config.{name}: it is spelled {meant}")
         if name in _CHOICES and value not in _CHOICES[name]:
             raise ValueError(f"config.{name} must be one of {_CHOICES[name]}, not {value!r}")
         super().__setattr__(name, value)

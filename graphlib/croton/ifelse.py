@@ -5,24 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 from croton import ops
-from croton.compile.branches import Choose
-from croton.graph import Variable, describe
+from croton.graph import Variable, describe, listed, mirrored
 from croton.tensor.arguments import of_rank
 
 
 def ifelse(condition: Any, then_branch: Any, else_branch: Any, name: str | None = None) -> Any:
     """One branch or the other, each a variable or a list. Types must match, but shapes need not."""
     condition = ops.cast(of_rank(condition, 0, "the condition of ifelse"), "bool")
-    several = isinstance(then_branch, list | tuple)
-    branches = [b if isinstance(b, list | tuple) else [b] for b in (then_branch, else_branch)]
+    branches = listed(then_branch), listed(else_branch)
     if len(branches[0]) != len(branches[1]):
         raise ValueError(f"the branches have {len(branches[0])} and {len(branches[1])} values")
     if_true, if_false = zip(*map(_matched, *branches), strict=True)
-    results = Choose()(condition, *if_true, *if_false, return_list=True)
-    if not several:
+    results = ops.Choose()(condition, *if_true, *if_false, return_list=True)
+    if len(results) == 1:
         results[0].name = name
-        return results[0]
-    return tuple(results) if isinstance(then_branch, tuple) else results
+    return mirrored(then_branch, results)
 
 
 def _matched(first: Any, second: Any) -> list[Variable]:

@@ -11,12 +11,6 @@ from croton_kernels.cuda.emulator.driver import Emulator
 from croton_kernels.cuda.executable import DeviceExecutable
 
 
-@pytest.fixture(autouse=True)
-def compiled():
-    with croton.config.change_flags(mode="FAST_RUN", floatX="float32"):
-        yield
-
-
 @pytest.fixture
 def device():
     return os.environ.get("CROTON_TEST_DEVICE", "cuda-emulator")

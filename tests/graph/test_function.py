@@ -125,6 +125,11 @@ def test_errors_keep_the_name_that_a_given_replaced():
         f()
 
 
+def test_a_setting_in_the_wrong_case_is_refused():
+    with pytest.raises(AttributeError, match="floatX"):
+        croton.config.floatx = "float32"
+
+
 def test_truth_and_equality():
     x = T.vector()
     assert x and x != x + 0 and {x: 1}[x]

@@ -63,6 +63,17 @@ def test_gradients_at_zero(cost_of, expected):
     assert slope(cost_of, [0, 0]).tolist() == expected
 
 
+def test_relu_at_the_extremes():
+    at = np.array([-np.inf, -1e308, 1e308, np.inf, np.nan])
+    assert_allclose(T.nnet.relu(at).eval(), np.maximum(at, 0))
+    assert_allclose(T.nnet.relu(at, 1e-9).eval(), np.where(at > 0, at, 1e-9 * at), rtol=1e-15)
+
+
+def test_erfinv_undoes_erf():
+    assert_allclose(T.erfinv(T.erf(V)).eval(), V)
+    gradient.verify_grad(T.erfinv, [V / 3])
+
+
 def test_float32_parameters_keep_float32_gradients_under_a_float64_cost():
     w = T.fvector()
     assert T.grad((T.tanh(w) * T.dvector()).sum(), w).dtype == "float32"
@@ -89,12 +100,56 @@ def test_ifelse_is_lazy_and_differentiable():
         gradient.verify_grad(lambda v: ifelse(v[0] > 0, v**2, T.sin(v[1:])), [sign * V])
 
 
+def guarded_look_ups(x, i):
+    picked = x[i] ** 2
+    return {
+        "one": ifelse(i < 3, picked, x.sum()),
+        "nested": ifelse(i >= 3, x.sum(), ifelse(picked > 1, picked, 3 * picked)),
+        "two that share": ifelse(i < 3, picked, x.sum()) + ifelse(i < 1, picked, 0),
+        "in a loop": croton.map(
+            lambda j: ifelse(j < 3, x[j] * T.dot(x, x * x[j]) / 5.25, x.sum()), T.stack([i])
+        )[0].sum(),
+    }
+
+
+@pytest.mark.parametrize("mode", ["FAST_COMPILE", "FAST_RUN"])
+@pytest.mark.parametrize("name", guarded_look_ups(T.vector(), T.lscalar()))
+def test_the_gradient_of_ifelse_skips_the_branch_not_taken(name, mode):
+    x, i = T.vector(), T.lscalar()
+    cost = guarded_look_ups(x, i)[name]
+    value, gradient_ = croton.function([x, i], [cost, T.grad(cost, x)], mode)(V, 9)
+    assert (value, gradient_.tolist()) == (1.5, [1, 1, 1])
+    for at in (0, 2):
+        gradient.verify_grad(lambda v, at=at: guarded_look_ups(v, T.constant(at))[name], [V])
+
+
+def test_an_infinity_in_the_branch_not_taken_reaches_no_gradient():
+    rows = np.array([[np.inf, 1.0]])
+    assert slope(lambda w: ifelse(w[0] > 0, T.dot(rows, w), w), [-1, 2]).tolist() == [1, 1]
+
+
+def test_second_derivatives_through_ifelse():
+    def first(v):
+        return T.grad(ifelse(v[0] > 0, ifelse(v[1] > 0, v, v**3), T.sin(v[1:])).sum(), v)
+
+    for sign in (1, -1):
+        gradient.verify_grad(first, [sign * V])
+
+
+def test_the_gradients_of_a_branch_share_their_work():
+    runs = []
+    a, b = croton.shared(V), croton.shared(V)
+    inside = croton.printing.Print(global_fn=lambda *_: runs.append(1))(a * b)
+    croton.function([], T.grad(ifelse(a[0] > 0, T.sin(inside), a).sum(), [a, b]))()
+    assert len(runs) <= 2  # once for the shape of the result, and once for both gradients
+
+
 def test_a_chain_of_choices_compiles_in_linear_time():
     s = T.scalar()
     a = b = s
     for _ in range(40):
         a, b = ifelse(s > 0, a + b, 0), ifelse(s > 0, a - b, 0)
-    assert croton.function([s], a)(1) == 2**20
+    assert croton.function([s], [a, T.grad(a, s)])(1) == [2**20] * 2
 
 
 class Scale(croton.Op):

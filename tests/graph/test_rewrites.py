@@ -32,6 +32,8 @@ def log_softmax(z):
         (lambda z: T.log(T.nnet.sigmoid(z).flatten()), lambda z: -np.logaddexp(0, -z).ravel()),
         (lambda z: T.log((1 - T.nnet.sigmoid(z)[0])[1:]), lambda z: -np.logaddexp(0, z)[0, 1:]),
         (lambda z: T.log1p(-T.nnet.sigmoid(z)), lambda z: -np.logaddexp(0, z)),
+        (lambda z: T.log(1 / (1 + T.exp(-z))), lambda z: -np.logaddexp(0, -z)),
+        (lambda z: T.log(1 - 1 / (T.exp(z) + 1)), lambda z: -np.logaddexp(0, -z)),
         (lambda z: T.log(T.exp(z) + 1), lambda z: np.logaddexp(0, z)),
         (
             lambda z: T.log(T.exp(z).T.sum(0, keepdims=True)),
@@ -46,6 +48,12 @@ def test_stable_forms_and_their_gradients(expression, exact):
     assert_allclose(value, exact(EXTREME))
     assert np.isfinite(slope).all()
     verify_grad(expression, [EXTREME / 400])
+
+
+def test_small_numbers_keep_their_digits_beside_one():
+    x = croton.shared(1e-20)
+    results = Interpreter(optimised(T.log(1 + x), T.log(x + 1), T.exp(x) - 1, T.exp(x) - 2))()
+    assert_allclose(results, [1e-20, 1e-20, 1e-20, -1])
 
 
 def test_a_target_of_zero_adds_zero():

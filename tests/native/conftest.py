@@ -1,28 +1,9 @@
-import inspect
-import os
-import subprocess
-import sys
-from textwrap import dedent
-
 import numpy as np
 import pytest
 
 import croton
 from croton_kernels.cpu.executable import Executable
 from croton_kernels.cpu.target import supported_targets
-
-PRELUDE = """
-import os, signal, sys, threading, time
-import numpy as np
-import croton
-import croton.tensor as T
-"""
-
-
-@pytest.fixture(autouse=True)
-def compiled():
-    with croton.config.change_flags(mode="FAST_RUN", floatX="float32"):
-        yield
 
 
 @pytest.fixture(params=supported_targets())
@@ -56,22 +37,3 @@ def agrees():
             np.testing.assert_allclose(a, b, rtol, atol, strict=True)
 
     return check
-
-
-@pytest.fixture
-def in_new_process():
-    """Runs a function that has no arguments and uses only PRELUDE, and gives what it printed."""
-
-    def run(job, **environment):
-        script = f"{PRELUDE}\n{dedent(inspect.getsource(job))}\n{job.__name__}()"
-        done = subprocess.run(
-            [sys.executable, "-c", script],
-            env=os.environ | {name: str(value) for name, value in environment.items()},
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
-
-    return run

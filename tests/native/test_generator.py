@@ -8,7 +8,7 @@ from random_graphs import generate
 
 
 def test_every_primitive_scalar_function_and_dtype_occurs():
-    exported = [getattr(ops, name) for name in ops.__all__]
+    exported = vars(ops).values()
     primitives = {op for op in exported if isinstance(op, type) and issubclass(op, Primitive)}
     missing, seeds = {*primitives, *RULES, *DTYPES}, iter(range(1500))
     while missing and (seed := next(seeds, None)) is not None:

@@ -8,12 +8,14 @@ ANY_RANK = range(7)
 EXACT_FUNCTIONS = "neg abs_ sgn sqr floor ceil trunc round isnan isinf nnet.relu"
 COMMON_FUNCTIONS = "tanh exp log log1p expm1 sqrt inv nnet.sigmoid nnet.softplus"
 RARE_FUNCTIONS = (
-    "sin cos tan arcsin arccos arctan sinh cosh arcsinh arccosh arctanh erf erfc gammaln"
+    "sin cos tan arcsin arccos arctan sinh cosh arcsinh arccosh arctanh erf erfc erfinv gammaln"
 )
 COMPOSITIONS = [
     "T.log(T.nnet.sigmoid(X))",
     "T.log(1 - T.nnet.sigmoid(X))",
     "T.log(1 + T.exp(X))",
+    "T.log(1 - 1 / (1 + T.exp(X)))",
+    "T.log(1 + X * X) + (T.exp(X) - 1)",
     "T.log(T.exp(X).sum(-1))",
     "T.log(T.nnet.softmax(X.flatten(2)))",
 ]

@@ -56,3 +56,9 @@ def test_float32_sums_keep_their_digits_along_any_axis():
 def test_refusals(mistake):
     with pytest.raises(TypeError):
         mistake()
+
+
+def test_counts_of_bytes_do_not_wrap():
+    ones = np.ones(300, "uint8")
+    assert T.bincount(ones).eval().tolist() == [0, 300]
+    assert T.cumsum(ones).eval()[-1] == 300

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from croton import ops
 from croton.compile.graph import Graph
-from croton.graph import Constant, SharedVariable, Storage, Variable, describe, leaves, substitute
+from croton.graph import (
+    Constant,
+    SharedVariable,
+    Storage,
+    Variable,
+    describe,
+    leaves,
+    reporter,
+    substitute,
+)
 
 
 class MissingInputError(Exception):
@@ -142,18 +150,9 @@ def _check_inputs(inputs: Sequence[Variable]) -> None:
 
 
 def _check_leaves(graph: Graph, on_unused_input: str) -> None:
-    if on_unused_input not in ("raise", "warn", "ignore"):
-        raise ValueError(f"on_unused_input must be raise, warn or ignore, not {on_unused_input!r}")
-    used = leaves(graph.roots)
-    for variable in graph.inputs:
-        if on_unused_input != "ignore" and variable not in used:
-            message = (
-                f"no output or update depends on the input {describe(variable)}; "
-                "if that is meant, pass on_unused_input='ignore'"
-            )
-            if on_unused_input == "raise":
-                raise UnusedInputError(message)
-            warnings.warn(message, stacklevel=4)
+    report, used = reporter("on_unused_input", on_unused_input), leaves(graph.roots)
+    for unused in (variable for variable in graph.inputs if variable not in used):
+        report(UnusedInputError, f"no output or update depends on the input {describe(unused)}")
     for variable in used:
         if _is_free(variable) and variable not in graph.inputs:
             raise MissingInputError(

@@ -10,8 +10,7 @@ import numpy as np
 from croton.compile.graph import Graph, Program
 from croton.graph import Apply, Constant, SharedVariable, Variable, leaves
 from croton.graph.perform import perform
-
-__all__ = ["Interpreter", "Observer", "perform"]
+from croton.graph.variable import assign_together
 
 Observer: TypeAlias = Callable[[Apply, Sequence[np.ndarray], Sequence[np.ndarray]], None]
 """Sees each node with the values of its inputs and outputs, and may raise."""
@@ -59,6 +58,5 @@ class Interpreter:
         # A value may be a view of an argument, of shared state or of another result.
         fresh = [np.array(values[v], order="C") for v in self.graph.roots]
         split = len(self.graph.outputs)
-        for (target, _), array in zip(self.graph.updates, fresh[split:], strict=True):
-            target.storage.array = array
+        assign_together([target.storage for target, _ in self.graph.updates], fresh[split:])
         return fresh[:split]

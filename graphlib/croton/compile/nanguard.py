@@ -8,7 +8,7 @@ import numpy as np
 
 from croton import ops
 from croton.compile.graph import Graph
-from croton.graph import Apply, Builtin, Constant, Variable, describe, explain, postorder
+from croton.graph import Apply, Constant, Variable, describe, explain, postorder
 
 _BIG = 1e10
 
@@ -57,5 +57,5 @@ def _watched(graph: Graph) -> Iterator[Variable]:
         if variable.is_float and not deliberate and not isinstance(variable, Constant):
             yield variable
     for node in graph.toposort():
-        for inner in node.op.inner_graphs() if isinstance(node.op, Builtin) else ():
+        for inner in node.op.inner_graphs().values():
             yield from _watched(inner)

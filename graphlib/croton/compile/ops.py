@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable, Sequence
-from functools import reduce
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
-from croton.graph import Apply, Op, TensorType
+from croton.graph import Apply, Op, TensorType, listed
 
 
 class FromFunctionOp(Op):
@@ -27,9 +26,7 @@ class FromFunctionOp(Op):
         self.itypes, self.otypes = itypes, otypes
 
     def perform(self, node: Apply, inputs: Sequence[np.ndarray], storage: list[list[Any]]) -> None:
-        results = self.function(*inputs)
-        results = results if isinstance(results, list | tuple) else [results]
-        for cell, value in zip(storage, results, strict=True):
+        for cell, value in zip(storage, listed(self.function(*inputs)), strict=True):
             cell[0] = value
 
     def __str__(self) -> str:
@@ -37,19 +34,15 @@ class FromFunctionOp(Op):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # As a decorator this operation took the function's name, so pickle can't find the function.
-        return _look_up, (
-            self.function.__module__,
-            self.function.__qualname__,
-            self.itypes,
-            self.otypes,
-        )
+        home = self.function.__module__, self.function.__qualname__
+        return _look_up, (*home, self.itypes, self.otypes)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> FromFunctionOp:
         return self
 
 
 def _look_up(module: str, name: str, *types: Sequence[TensorType]) -> FromFunctionOp:
-    found: Any = reduce(getattr, name.split("."), importlib.import_module(module))
+    found = resolve_name(f"{module}:{name}")
     return found if isinstance(found, FromFunctionOp) else FromFunctionOp(found, *types)
 
 
@@ -59,5 +52,4 @@ def as_op(
     infer_shape: Any = None,
 ) -> Callable[[Callable[..., Any]], FromFunctionOp]:
     """A decorator that turns a function of arrays into an operation with these types."""
-    inputs, outputs = ([t] if isinstance(t, TensorType) else list(t) for t in (itypes, otypes))
-    return lambda function: FromFunctionOp(function, inputs, outputs)
+    return lambda function: FromFunctionOp(function, listed(itypes), listed(otypes))

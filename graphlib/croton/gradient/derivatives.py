@@ -5,14 +5,13 @@ Wherever `wrt` is a variable, a list or a tuple, the result is one too.
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from croton import ops
 from croton.autodiff import backpropagate, influences
 from croton.configuration import config
-from croton.graph import Variable, describe
+from croton.graph import Variable, describe, listed, mirrored, reporter
 from croton.scan_module.loop import Loop
 
 
@@ -42,7 +41,7 @@ def grad(
             shown = describe(cost) if isinstance(cost, Variable) else repr(cost)
             raise TypeError(f"the cost must be a symbolic scalar, but is {shown}")
         seeds.append((cost, _as_gradient(1, cost)))
-    return _mirrored(
+    return mirrored(
         wrt, _gradients(seeds, wrt, consider_constant, disconnected_inputs, return_disconnected)
     )
 
@@ -55,18 +54,18 @@ def Lop(
     disconnected_inputs: str = "raise",
 ) -> Any:
     """`eval_points` times the Jacobian of `f`."""
-    seeds = [(v, _as_gradient(g, v)) for v, g in zip(_listed(f), _listed(eval_points), strict=True)]
-    return _mirrored(wrt, _gradients(seeds, wrt, consider_constant, disconnected_inputs))
+    seeds = [(v, _as_gradient(g, v)) for v, g in zip(listed(f), listed(eval_points), strict=True)]
+    return mirrored(wrt, _gradients(seeds, wrt, consider_constant, disconnected_inputs))
 
 
 def Rop(f: Any, wrt: Any, eval_points: Any) -> Any:
     """The Jacobian of `f` times `eval_points`. The result mirrors `f`."""
     # The left product is linear in its vector, so differentiating it by that vector transposes it.
-    vectors = [_zero_gradient(v) for v in _listed(f)]
-    left = backpropagate(zip(_listed(f), vectors, strict=True), _listed(wrt))
-    points = zip(left, _listed(eval_points), strict=True)
+    vectors = [_zero_gradient(v) for v in listed(f)]
+    left = backpropagate(zip(listed(f), vectors, strict=True), listed(wrt))
+    points = zip(left, listed(eval_points), strict=True)
     seeds = [(g, _as_gradient(point, g)) for g, point in points if g is not None]
-    return _mirrored(f, _gradients(seeds, vectors, None, "ignore"))
+    return mirrored(f, _gradients(seeds, vectors, None, "ignore"))
 
 
 def jacobian(
@@ -81,10 +80,10 @@ def jacobian(
     flat = expression.flatten()
     loop = Loop(ops.length(flat, 0))
     element = flat[loop.item(ops.Iota()(loop.steps))]
-    rows = grad(element, _listed(wrt), consider_constant, disconnected_inputs)
+    rows = grad(element, listed(wrt), consider_constant, disconnected_inputs)
     stacks = loop.close(emit=rows).stacks
-    shapes = [ops.sizes(expression) + ops.sizes(v) for v in _listed(wrt)]
-    return _mirrored(wrt, [stack.reshape(s) for stack, s in zip(stacks, shapes, strict=True)])
+    shapes = [ops.sizes(expression) + ops.sizes(v) for v in listed(wrt)]
+    return mirrored(wrt, [stack.reshape(s) for stack, s in zip(stacks, shapes, strict=True)])
 
 
 def hessian(
@@ -95,9 +94,9 @@ def hessian(
 ) -> Any:
     """The second derivatives of `cost` with respect to each of `wrt`, taken by itself."""
     held = list(consider_constant or ())
-    slopes = grad(cost, _listed(wrt), held, disconnected_inputs)
-    pairs = zip(slopes, _listed(wrt), strict=True)
-    return _mirrored(wrt, [jacobian(slope, v, held, "ignore") for slope, v in pairs])
+    slopes = grad(cost, listed(wrt), held, disconnected_inputs)
+    pairs = zip(slopes, listed(wrt), strict=True)
+    return mirrored(wrt, [jacobian(slope, v, held, "ignore") for slope, v in pairs])
 
 
 def _gradients(
@@ -107,11 +106,8 @@ def _gradients(
     disconnected_inputs: str,
     return_disconnected: str = "zero",
 ) -> list[Variable | None]:
-    if disconnected_inputs not in ("raise", "warn", "ignore"):
-        raise ValueError(
-            f"disconnected_inputs must be raise, warn or ignore: {disconnected_inputs!r}"
-        )
-    targets, held = _listed(wrt), list(consider_constant or ())
+    report = reporter("disconnected_inputs", disconnected_inputs)
+    targets, held = listed(wrt), list(consider_constant or ())
     for variable in targets + held:
         if not isinstance(variable, Variable):
             raise TypeError(f"a gradient needs symbolic variables, but got {variable!r}")
@@ -120,21 +116,10 @@ def _gradients(
     connected = influences((v for v, _ in seeds), set(held)) if None in gradients else set(targets)
     for position, variable in enumerate(targets):
         if variable not in connected:
-            _report_disconnected(variable, disconnected_inputs)
+            report(DisconnectedInputError, f"the cost does not depend on {describe(variable)}")
         if gradients[position] is None and (variable in connected or return_disconnected == "zero"):
             gradients[position] = _zero_gradient(variable)
     return gradients
-
-
-def _report_disconnected(variable: Variable, policy: str) -> None:
-    message = (
-        f"the cost does not depend on {describe(variable)}; "
-        "to get zeros for it, pass disconnected_inputs='ignore'"
-    )
-    if policy == "raise":
-        raise DisconnectedInputError(message)
-    if policy == "warn":
-        warnings.warn(message, stacklevel=4)
 
 
 def _gradient_dtype(variable: Variable) -> str:
@@ -151,14 +136,3 @@ def _as_gradient(value: Any, variable: Variable) -> Variable:
         raise ValueError(f"{describe(gradient)} must have the rank of {describe(variable)}")
     gradient = gradient.astype(_gradient_dtype(variable))
     return ops.Broadcast()(gradient, *ops.sizes(variable)) if variable.ndim else gradient
-
-
-def _listed(values: Any) -> list[Any]:
-    several = isinstance(values, Iterable) and not hasattr(values, "ndim")
-    return list(values) if several else [values]
-
-
-def _mirrored(model: Any, results: Sequence[Any]) -> Any:
-    if isinstance(model, Variable):
-        return results[0]
-    return tuple(results) if isinstance(model, tuple) else list(results)

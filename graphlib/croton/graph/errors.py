@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import linecache
+import warnings
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from croton.graph.node import Apply, Origin
+from croton.graph.node import Apply, Origin, calling_line
 from croton.graph.variable import Constant, Variable
 
 _MOST_NAMES = 3
@@ -35,6 +36,21 @@ def _nearest_names(variable: Variable) -> list[str]:
             seen.update(fresh)
             queue.extend(fresh)
     return list(names)
+
+
+def reporter(option: str, policy: str) -> Callable[[type[Exception], str], None]:
+    """What to do about a likely mistake, given that `option` is "raise", "warn" or "ignore"."""
+    if policy not in ("raise", "warn", "ignore"):
+        raise ValueError(f"{option} must be raise, warn or ignore, not {policy!r}")
+
+    def report(kind: type[Exception], mistake: str) -> None:
+        message = f"{mistake}; if that is meant, pass {option}='ignore'"
+        if policy == "raise":
+            raise kind(message)
+        if policy == "warn":
+            warnings.warn_explicit(message, UserWarning, *calling_line())
+
+    return report
 
 
 def quote(origin: Origin) -> str:

@@ -36,7 +36,7 @@ def attributed_to(origin: Origin) -> Iterator[None]:
         _inherited_origin.reset(token)
 
 
-def _calling_line() -> Origin:
+def calling_line() -> Origin:
     frame = sys._getframe(2)
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
@@ -56,7 +56,7 @@ class Apply:
         self.op = op
         self.inputs = list(inputs)
         self.outputs = list(outputs)
-        self.origin = origin or _inherited_origin.get() or _calling_line()
+        self.origin = origin or _inherited_origin.get() or calling_line()
         for variable in self.inputs:
             if not isinstance(variable, Variable):
                 raise TypeError(f"the inputs of {op} must be variables, but one is {variable!r}")

@@ -71,6 +71,14 @@ class Op:
         ]
         return self.L_op(list(node.inputs), list(node.outputs), filled)
 
+    def inner_graphs(self) -> dict[str, Graph]:
+        """The graphs that this operation runs, such as the body of a loop, by their fields."""
+        return {}
+
+    def without_unused(self, node: Apply, used: Sequence[bool]) -> list[Variable] | None:
+        """The outputs of `node`, with the `used` ones from a cheaper node, if there is one."""
+        return None
+
     def __call__(self, *inputs: Any, return_list: bool = False, **options: Any) -> Any:
         outputs = self.apply(*inputs, **options).outputs
         if return_list or (len(outputs) != 1 and self.default_output is None):
@@ -109,23 +117,6 @@ class Builtin(Op):
 
     def _fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-
-    def inner_graphs(self) -> list[Graph]:
-        """The graphs that this operation runs, such as the body of a loop."""
-        return list(self._graph_fields().values())
-
-    def map_graphs(self, transform: Callable[[Graph], Graph]) -> Builtin:
-        """This operation with each inner graph transformed."""
-        changes = {name: transform(graph) for name, graph in self._graph_fields().items()}
-        return dataclasses.replace(self, **changes) if changes else self
-
-    def without_unused(self, node: Apply, used: Sequence[bool]) -> list[Variable] | None:
-        """The outputs of `node`, with the `used` ones from a cheaper node, if there is one."""
-        return None
-
-    def _graph_fields(self) -> dict[str, Graph]:
-        fields = self._fields().items()
-        return {name: value for name, value in fields if isinstance(value, croton.compile.Graph)}
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         name = type(self).__name__

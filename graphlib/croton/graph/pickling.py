@@ -84,6 +84,7 @@ _LOADERS: dict[str, Callable[..., Any]] = {
     "storage": lambda array: Storage(array if array.flags.writeable else array.copy()),
     "shared": SharedVariable,
     "op": _load_operation,
+    "scalar function": lambda name: croton.ops.RULES[name],
     "node": _load_node,
     "result": lambda _leaves, nodes, index: nodes[-1].outputs[index],
     "graph": lambda *fields: croton.compile.Graph(*fields),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -121,6 +121,13 @@ class Storage:
         return croton.graph.pickling.record("storage", np.asarray(self.array, order="C"))
 
 
+def assign_together(storages: Sequence[Storage], arrays: Sequence[np.ndarray]) -> None:
+    """Gives each storage its array. Ctrl-C comes before all of that, or after."""
+    for storage in storages:
+        storage.array  # noqa: B018  (brings it home from a device, which takes Python code)
+    list(map(setattr, storages, itertools.repeat("array"), arrays))  # this runs no bytecode
+
+
 class SharedVariable(Variable):
     """A leaf whose value lives on between calls, where functions read and update it."""
 
@@ -158,6 +165,7 @@ class SharedVariable(Variable):
         self.storage.array = array if borrow and plain else array.copy()
 
     def zero(self, borrow: bool = False) -> None:
+        """Set every element to zero."""
         self.storage.array = np.zeros(self.storage.array.shape, self.dtype)
 
     def clone(self) -> Variable:

@@ -1,8 +1,11 @@
 """The primitives. They are closed under differentiation, and the whole API is written in them."""
 
+# ruff: noqa: F401
+from croton.ops import scalars
+from croton.ops.choice import Choose
 from croton.ops.constants import as_variable, constant, constant_value
 from croton.ops.contract import Contract
-from croton.ops.elementwise import Elementwise, elementwise, gate, switch
+from croton.ops.elementwise import RULES, Elementwise, ScalarFunction, elementwise, gate, switch
 from croton.ops.gather import Gather, Scatter
 from croton.ops.identity import (
     Assert,
@@ -43,56 +46,3 @@ SHAPED_BY_SHAPES = (
 
 SHAPED_BY_SIZES = (Reshape, Broadcast, SumTo, Slice, Unslice, Pad, Windows, Fold)
 """The primitives of one tensor, followed by integer scalars that decide the result's shape."""
-
-__all__ = [
-    "SHAPED_BY_SHAPES",
-    "SHAPED_BY_SIZES",
-    "ArgReduce",
-    "Assert",
-    "Broadcast",
-    "Cast",
-    "Concatenate",
-    "Contract",
-    "Cumulative",
-    "DimShuffle",
-    "DisconnectedGrad",
-    "Elementwise",
-    "Fold",
-    "Gather",
-    "GradClip",
-    "GradScale",
-    "Identity",
-    "Iota",
-    "Length",
-    "LogSoftmax",
-    "Nearest",
-    "Nonzero",
-    "Order",
-    "Pad",
-    "Reduce",
-    "Reshape",
-    "Scatter",
-    "Slice",
-    "Softmax",
-    "SumTo",
-    "Unbroadcast",
-    "Unslice",
-    "Windows",
-    "ZeroGrad",
-    "along",
-    "as_size",
-    "as_variable",
-    "cast",
-    "conform",
-    "constant",
-    "constant_value",
-    "elementwise",
-    "filled",
-    "gate",
-    "length",
-    "promote",
-    "sizes",
-    "sliced",
-    "switch",
-    "with_rank",
-]

@@ -1,4 +1,4 @@
-"""Scalar functions applied to every element, each with its dtype rule and its gradient."""
+"""A scalar function applied to every element, and the dtype in which it computes."""
 
 from __future__ import annotations
 
@@ -6,13 +6,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from croton.configuration import config
-from croton.graph import Constant, Gradients, Primitive, TensorType, Variable, describe
-from croton.ops import special
+from croton.graph import Constant, Gradients, Primitive, TensorType, Variable, describe, pickling
 from croton.ops.constants import as_variable, constant, constant_value
 from croton.ops.promotion import cast, common_dtype, upcast, weaken
 from croton.ops.shape import SumTo, broadcast_pattern, sizes, with_rank
@@ -106,45 +105,29 @@ class Domain(Enum):
     TEST = auto()  # Any dtype, and the result is boolean.
 
 
-class Rule(NamedTuple):
-    function: Callable[..., np.ndarray]
+@dataclass(frozen=True, eq=False)
+class ScalarFunction:
+    """A function of each element, called on `arity` tensors."""
+
+    name: str
+    arity: int
     domain: Domain
-    pullback: Callable[..., Gradients] | None = None
+    function: Callable[..., np.ndarray]
+    pullback: Callable[..., Gradients] | None
+
+    def __call__(self, *values: Any) -> Variable:
+        if len(values) != self.arity:
+            raise TypeError(f"{self} takes {self.arity} operand(s), but got {len(values)}")
+        return elementwise(self.name, *values)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickling.record("scalar function", self.name)  # a model often holds its activation
 
 
-def _real(function: Callable[..., np.ndarray], derivative: Callable[..., Variable]) -> Rule:
-    """A function of one float. `derivative(x, z)` may reuse the result `z`."""
-    return Rule(function, Domain.REAL, lambda g, z, x: [gate(g, derivative(x, z))])
-
-
-def _route(g: Variable, to_first: Variable) -> Gradients:
-    return [switch(to_first, g, 0), switch(to_first, 0, g)]
-
-
-def _mul_pullback(g: Variable, z: Variable, x: Variable, y: Variable) -> Gradients:
-    return [gate(g, 2 * x), None] if x is y else [gate(g, y), gate(g, x)]
-
-
-def _div_pullback(g: Variable, z: Variable, x: Variable, y: Variable) -> Gradients:
-    divisor = constant_value(y)
-    safe = divisor is not None and abs(divisor) > 0
-    return [g / y if safe else gate(g, 1 / y), gate(g, -z / y)]
-
-
-def _pow_pullback(g: Variable, z: Variable, x: Variable, y: Variable) -> Gradients:
-    # The inner gates settle 0 * inf at a base of 0, where polynomials are smooth.
-    return [gate(g, gate(y, x ** (y - 1))), gate(g, gate(z, elementwise("log", x)))]
-
-
-def _arctan2_pullback(g: Variable, z: Variable, y: Variable, x: Variable) -> Gradients:
-    squared_radius = x * x + y * y
-    return [gate(g, x / squared_radius), gate(g, -y / squared_radius)]
-
-
-def _bell(x: Variable) -> Variable:
-    return 2 / math.sqrt(math.pi) * elementwise("exp", -(x * x))
-
-
+RULES: dict[str, ScalarFunction] = {}  # filled by `scalars.py`
 _ON_BOOLEANS = {
     "add": "or",
     "maximum": "or",
@@ -152,63 +135,4 @@ _ON_BOOLEANS = {
     "minimum": "and",
     "gate": "and",
     "switch": "switch",
-}
-
-RULES: dict[str, Rule] = {
-    "add": Rule(np.add, Domain.NUMBER, lambda g, z, x, y: [g, g]),
-    "sub": Rule(np.subtract, Domain.NUMBER, lambda g, z, x, y: [g, -g]),
-    "mul": Rule(np.multiply, Domain.NUMBER, _mul_pullback),
-    "div": Rule(np.divide, Domain.REAL, _div_pullback),
-    "floordiv": Rule(np.floor_divide, Domain.NUMBER),
-    "mod": Rule(np.mod, Domain.NUMBER, lambda g, z, x, y: [g, gate(g, -(x // y))]),
-    "pow": Rule(np.power, Domain.NUMBER, _pow_pullback),
-    "neg": Rule(np.negative, Domain.NUMBER, lambda g, z, x: [-g]),
-    "abs": Rule(np.abs, Domain.NUMBER, lambda g, z, x: [gate(g, elementwise("sign", x))]),
-    "sign": Rule(np.sign, Domain.NUMBER),
-    "maximum": Rule(np.maximum, Domain.NUMBER, lambda g, z, x, y: _route(g, x >= y)),
-    "minimum": Rule(np.minimum, Domain.NUMBER, lambda g, z, x, y: _route(g, x <= y)),
-    "switch": Rule(np.where, Domain.NUMBER, lambda g, z, c, x, y: [None, *_route(g, c)]),
-    # Differentiated as the product that it is. As a switch it would lose second derivatives.
-    "gate": Rule(special.gate, Domain.NUMBER, lambda g, z, x, y: [gate(g, y), gate(g, x)]),
-    "lt": Rule(np.less, Domain.TEST),
-    "le": Rule(np.less_equal, Domain.TEST),
-    "gt": Rule(np.greater, Domain.TEST),
-    "ge": Rule(np.greater_equal, Domain.TEST),
-    "eq": Rule(np.equal, Domain.TEST),
-    "ne": Rule(np.not_equal, Domain.TEST),
-    "isnan": Rule(np.isnan, Domain.TEST),
-    "isinf": Rule(np.isinf, Domain.TEST),
-    "and": Rule(np.bitwise_and, Domain.BITS),
-    "or": Rule(np.bitwise_or, Domain.BITS),
-    "xor": Rule(np.bitwise_xor, Domain.BITS),
-    "invert": Rule(np.invert, Domain.BITS),
-    "shl": Rule(np.left_shift, Domain.BITS),
-    "shr": Rule(np.right_shift, Domain.BITS),
-    "floor": Rule(np.floor, Domain.REAL),
-    "ceil": Rule(np.ceil, Domain.REAL),
-    "trunc": Rule(np.trunc, Domain.REAL),
-    "rint": Rule(np.rint, Domain.REAL),
-    "sqrt": _real(np.sqrt, lambda x, z: 0.5 / z),
-    "exp": _real(np.exp, lambda x, z: z),
-    "expm1": _real(np.expm1, lambda x, z: elementwise("exp", x)),
-    "log": _real(np.log, lambda x, z: 1 / x),
-    "log1p": _real(np.log1p, lambda x, z: 1 / (1 + x)),
-    "tanh": _real(np.tanh, lambda x, z: 1 - z * z),
-    "sigmoid": _real(special.sigmoid, lambda x, z: z * (1 - z)),
-    "softplus": _real(special.softplus, lambda x, z: elementwise("sigmoid", x)),
-    "sin": _real(np.sin, lambda x, z: elementwise("cos", x)),
-    "cos": _real(np.cos, lambda x, z: -elementwise("sin", x)),
-    "tan": _real(np.tan, lambda x, z: 1 + z * z),
-    "arcsin": _real(np.arcsin, lambda x, z: (1 - x * x) ** -0.5),
-    "arccos": _real(np.arccos, lambda x, z: -((1 - x * x) ** -0.5)),
-    "arctan": _real(np.arctan, lambda x, z: 1 / (1 + x * x)),
-    "arctan2": Rule(np.arctan2, Domain.REAL, _arctan2_pullback),
-    "sinh": _real(np.sinh, lambda x, z: elementwise("cosh", x)),
-    "cosh": _real(np.cosh, lambda x, z: elementwise("sinh", x)),
-    "arcsinh": _real(np.arcsinh, lambda x, z: (x * x + 1) ** -0.5),
-    "arccosh": _real(np.arccosh, lambda x, z: (x * x - 1) ** -0.5),
-    "arctanh": _real(np.arctanh, lambda x, z: 1 / (1 - x * x)),
-    "erf": _real(special.erf, lambda x, z: _bell(x)),
-    "erfc": _real(special.erfc, lambda x, z: -_bell(x)),
-    "gammaln": _real(special.gammaln, lambda x, z: special.Polygamma(0)(x)),
 }

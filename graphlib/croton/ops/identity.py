@@ -106,7 +106,10 @@ def conform(value: Any, expected: TensorType, role: str) -> Variable:
     if x.weak and (expected.dtype.startswith("float") or not x.is_float):
         x = cast(x, expected.dtype)
     if (x.dtype, x.ndim) != (expected.dtype, expected.ndim):
-        raise TypeError(f"{role} must be {expected}, but is {describe(x)}")
+        advice = f"; give all its parts one dtype, or use .astype('{expected.dtype}')"
+        raise TypeError(
+            f"{role} must be {expected}, but is {describe(x)}" + advice * (x.ndim == expected.ndim)
+        )
     pairs = zip(x.broadcastable, expected.broadcastable, strict=True)
     unproven = [must and not known for known, must in pairs]
     if not any(unproven):

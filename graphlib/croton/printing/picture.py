@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from dataclasses import dataclass, field
+from html import escape
 from typing import Any
 
 from croton import ops
@@ -162,7 +163,7 @@ def _svg_edge(source: _Box, reader: _Box) -> str:
 
 
 def _svg_box(box: _Box) -> str:
-    label = box.label.replace("&", "&amp;").replace("<", "&lt;")
+    label = escape(box.label)
     return (
         f'<rect x="{box.centre - box.width / 2:.0f}" y="{box.top}" width="{box.width:.0f}" '
         f'height="{_BOX_HEIGHT}" rx="6" fill="{_COLOURS[box.kind]}" stroke="#555"/>'

@@ -9,7 +9,7 @@ from typing import Any
 
 from croton import ops
 from croton.compile import Function, Graph
-from croton.graph import Apply, Builtin, Constant, Variable, toposort
+from croton.graph import Apply, Constant, Variable, listed, toposort
 
 _INFIX = {
     "add": "+",
@@ -72,9 +72,7 @@ def as_graph(subject: Any) -> Graph:
     """A function's graph, or one whose outputs are a variable, a node's or a list of them."""
     if isinstance(subject, Function | Graph):
         return subject.graph if isinstance(subject, Function) else subject
-    if isinstance(subject, Apply):
-        subject = subject.outputs
-    return Graph((), tuple(subject) if isinstance(subject, Sequence) else (subject,))
+    return Graph((), tuple(subject.outputs if isinstance(subject, Apply) else listed(subject)))
 
 
 def debugprint(
@@ -113,7 +111,7 @@ def _listing(graph: Graph, depth: int, print_type: bool) -> Iterator[str]:
             + "  # " * bool(notes)
             + " ".join(notes)
         )
-        for inner in node.op.inner_graphs() if isinstance(node.op, Builtin) else ():
+        for inner in node.op.inner_graphs().values():
             yield from (f"    {line}" for line in _listing(inner, depth, print_type))
     for target, value in graph.updates:
         yield f"update {label(target)} to {label(value)}"

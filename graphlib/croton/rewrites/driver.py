@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias
 
 from croton.graph import Apply, Builtin, Variable, attributed_to
 from croton.rewrites.last_step import read_final_state
 from croton.rewrites.merge import Merger
+from croton.rewrites.near_zero import keep_small_digits
 from croton.rewrites.stabilise import stabilise
 
 if TYPE_CHECKING:
@@ -20,7 +22,7 @@ Rewrite: TypeAlias = Callable[[Apply], Sequence[Variable] | None]
 def optimise(graph: Graph) -> Graph:
     """`graph` in its stable form, with nothing computed twice."""
     graph = rewrite_inner_graphs(graph, optimise)
-    for rule in (stabilise, read_final_state, Merger()):
+    for rule in (stabilise, keep_small_digits, read_final_state, Merger()):
         graph = rewrite(graph, rule)
     return graph
 
@@ -44,8 +46,9 @@ def rewrite_inner_graphs(graph: Graph, transform: Callable[[Graph], Graph]) -> G
     """`graph` with `transform` applied to the body of each loop and branch in it."""
 
     def rule(node: Apply) -> Sequence[Variable] | None:
-        if isinstance(node.op, Builtin) and (op := node.op.map_graphs(transform)) is not node.op:
-            return node.with_inputs(node.inputs, op).outputs
+        changes = {name: transform(inner) for name, inner in node.op.inner_graphs().items()}
+        if changes and isinstance(node.op, Builtin):
+            return node.with_inputs(node.inputs, replace(node.op, **changes)).outputs
         return None
 
     return rewrite(graph, rule)
@@ -57,6 +60,6 @@ def prune(graph: Graph) -> Graph:
 
     def rule(node: Apply, original: Apply) -> Sequence[Variable] | None:
         wanted = [output in used for output in original.outputs]
-        return node.op.without_unused(node, wanted) if isinstance(node.op, Builtin) else None
+        return node.op.without_unused(node, wanted)
 
     return rewrite_inner_graphs(_walk(graph, rule), prune)

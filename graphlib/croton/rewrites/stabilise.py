@@ -48,10 +48,8 @@ class _Logarithms:
                 return _viewed(-elementwise("softplus", -logits), views)
             case Elementwise("sub"), [one, term] if constant_value(one) == 1:
                 return _viewed(self.of_one_minus(term), views)
-            case Elementwise("add"), [one, term] if constant_value(one) == 1:
-                return _viewed(self.of_one_plus(term), views)
-            case Elementwise("add"), [term, one] if constant_value(one) == 1:
-                return _viewed(self.of_one_plus(term), views)
+            case Elementwise("add"), _ if addend := added_to_one(x):
+                return _viewed(self.of_one_plus(addend), views)
             case ops.Reduce("sum", axes), [terms]:
                 return _viewed(self.of_sum(terms, axes), views)
         return None
@@ -80,7 +78,21 @@ class _Logarithms:
         return None
 
     def _definition(self, x: Variable) -> tuple[Any, list[Variable]]:
-        return (None, []) if x.owner is None or x in self._opaque else (x.owner.op, x.owner.inputs)
+        if x.owner is None or x in self._opaque:
+            return None, []
+        if (exponent := self._spelled_sigmoid(x.owner)) is not None:
+            return Elementwise("sigmoid"), [-exponent]
+        return x.owner.op, x.owner.inputs
+
+    def _spelled_sigmoid(self, node: Apply) -> Variable | None:
+        """The `u` of `1 / (1 + exp(u))`."""
+        if node.op != Elementwise("div") or constant_value(node.inputs[0]) != 1:
+            return None
+        divisor = node.inputs[1]
+        term = None if divisor in self._opaque else added_to_one(divisor)
+        if term and term.owner and term.owner.op == Elementwise("exp") and term not in self._opaque:
+            return term.owner.inputs[0]
+        return None
 
     def _beneath_views(self, x: Variable) -> tuple[Variable, list[Apply]]:
         """What `x` is a rearrangement of, and the nodes that rearrange it, outermost first."""
@@ -89,6 +101,16 @@ class _Logarithms:
             views.append(x.owner)
             x = x.owner.inputs[0]
         return x, views
+
+
+def added_to_one(x: Variable) -> Variable | None:
+    """The `t` of `1 + t` or `t + 1`."""
+    match x.owner:
+        case Apply(op=Elementwise("add"), inputs=[one, term]) if constant_value(one) == 1:
+            return term
+        case Apply(op=Elementwise("add"), inputs=[term, one]) if constant_value(one) == 1:
+            return term
+    return None
 
 
 def _only_moves(node: Apply) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from croton import ops
 from croton.graph import Apply, Variable, attributed_to, toposort
+from croton.ops.choice import eager_nodes
 
 
 class Dependence:
@@ -15,11 +16,17 @@ class Dependence:
         self.varying = set(changing)
         self.nodes: list[Apply] = []
         """The nodes that must run at each step, in order."""
+        self._results = list(results)
         self._changes_value = set(changing)
         self._changes_shape: set[Variable] = set()
-        for node in toposort(results, stop=changing):
+        for node in toposort(self._results, stop=changing):
             if not self.varying.isdisjoint(node.inputs):
                 self._add(node)
+
+    def certain_nodes(self) -> list[Apply]:
+        """Those of `nodes` that no `ifelse` may skip. Only these may be moved or recorded."""
+        eager = eager_nodes(self._results)
+        return [node for node in self.nodes if node in eager]
 
     def keeps_shape(self, variable: Variable) -> bool:
         """Whether `variable` is sure to have one shape at all steps, and so can be stacked."""
@@ -57,7 +64,7 @@ def whole_sequences(
     """
     stacked = dict(sequences)
     worthwhile = {}
-    for node in dependence.nodes:
+    for node in dependence.certain_nodes():
         if all(v in stacked or v not in dependence.varying for v in node.inputs):
             with attributed_to(node.origin):
                 whole = _for_all_steps(node, stacked)

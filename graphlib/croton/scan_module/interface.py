@@ -10,7 +10,7 @@ from typing import Any
 
 from croton import ops
 from croton.compile.closing import checked_updates, with_default_updates
-from croton.graph import SharedVariable, Variable, describe, substitute
+from croton.graph import SharedVariable, Variable, describe, listed, substitute
 from croton.ops.promotion import common_dtype
 from croton.scan_module.loop import Loop
 
@@ -54,16 +54,15 @@ def scan(
     initial value of an output that is fed back, or None for one that isn't. Either list may ask
     for several offsets in time: `dict(input=x, taps=[-1, 0])`, `dict(initial=h, taps=[-2, -1])`.
     """
-    views = [view for entry in _listed(sequences) for view in _tapped(entry, go_backwards)]
+    views = [view for entry in listed(sequences) for view in _tapped(entry, go_backwards)]
     steps = _step_count(views, n_steps)
     loop = Loop(steps, truncate_gradient)
     trim = n_steps is not None or len(views) > 1
     items = [loop.item(ops.sliced(v, 0, None, steps) if trim else v, _indexed(v, 0)) for v in views]
-    histories = [_History(loop, entry) for entry in _listed(outputs_info)]
-    constants = _listed(non_sequences)
+    histories = [_History(loop, entry) for entry in listed(outputs_info)]
     constants = [
         ops.as_variable(v) if hasattr(v, "dtype") or isinstance(v, int | float) else v
-        for v in constants
+        for v in listed(non_sequences)
     ]
 
     first_serial = next(SharedVariable.serials)
@@ -87,12 +86,6 @@ def scan(
     return results.stacks[0] if results.stacks else None, updates
 
 
-def _listed(entries: Any) -> list[Any]:
-    if entries is None:
-        return []
-    return list(entries) if isinstance(entries, list | tuple) else [entries]
-
-
 def _indexed(variable: Variable, offset: int) -> str | None:
     return variable.name and (f"{variable.name}[t{offset:+}]" if offset else f"{variable.name}[t]")
 
@@ -100,7 +93,7 @@ def _indexed(variable: Variable, offset: int) -> str | None:
 def _tapped(entry: Any, go_backwards: bool) -> list[Variable]:
     """A sequence as one shifted view for each of its taps."""
     entry = entry if isinstance(entry, Mapping) else {"input": entry}
-    sequence, taps = ops.as_variable(entry["input"]), _listed(entry.get("taps")) or [0]
+    sequence, taps = ops.as_variable(entry["input"]), listed(entry.get("taps")) or [0]
     if not sequence.ndim:
         raise TypeError(f"a sequence needs an axis to step along, but got {describe(sequence)}")
     earliest, latest = min(0, *taps), max(0, *taps)
@@ -127,7 +120,7 @@ class _History:
         self._loop = loop
         self._states: list[Variable] = []
         self.taps: list[Variable] = []
-        taps = _listed(entry.get("taps", -1))
+        taps = listed(entry.get("taps", -1))
         if entry.get("initial") is None or not taps:
             return
         if max(taps) >= 0:
@@ -159,7 +152,7 @@ class _Step:
         self.outputs: list[Variable] = []
         self.updates: dict[SharedVariable, Variable] = {}
         self.condition: Variable | None = None
-        for part in [returned] if _are_updates(returned) else _listed(returned):
+        for part in [returned] if _are_updates(returned) else listed(returned):
             if isinstance(part, until):
                 self.condition = ops.cast(ops.as_variable(part.condition), "bool")
                 if self.condition.ndim:
@@ -167,7 +160,7 @@ class _Step:
             elif _are_updates(part):
                 self.updates |= checked_updates(part)
             else:
-                self.outputs += map(ops.as_variable, _listed(part))
+                self.outputs += map(ops.as_variable, listed(part))
 
     def carry_shared_variables(
         self, loop: Loop, constants: list[Any]

@@ -120,9 +120,8 @@ class Loop:
 
         Those that no gradient reads are dropped when a function is compiled.
         """
-        products = [
-            node.outputs[0] for node in dependence.nodes if isinstance(node.op, ops.Contract)
-        ]
+        nodes = dependence.certain_nodes()
+        products = [node.outputs[0] for node in nodes if isinstance(node.op, ops.Contract)]
         return [*self._initial, *filter(dependence.keeps_shape, products)]
 
 

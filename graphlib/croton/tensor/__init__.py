@@ -1,19 +1,17 @@
 """The functions of symbolic tensors, by convention imported as `T`."""
 
 # The imports below are the public names, packed by topic.
-# ruff: noqa: F401, I001
+# ruff: noqa: F401, F403, F405, I001
 # fmt: off
 from croton.gradient import Lop, Rop, grad, hessian, jacobian
 from croton.graph import Constant, SharedVariable, TensorType, TensorVariable, Variable
 from croton.ops import Elementwise as Elemwise, constant, switch
+from croton.ops.scalars import *
 from croton.tensor import extra_ops, nnet, opt, shared_randomstreams, signal, xlogx
 from croton.tensor.arguments import entries
 from croton.tensor.arithmetic import (
-    abs_, add, and_, arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh, cast, ceil, clip,
-    copy, cos, cosh, deg2rad, eq, erf, erfc, exp, exp2, expm1, floor, gammaln, ge, gt, int_div, inv,
-    invert, iround, isclose, isinf, isnan, largest, le, left_shift, log, log1p, log2, log10, lt,
-    maximum, minimum, mod, mul, neg, neq, or_, pow, psi, rad2deg, right_shift, round, sgn, sin,
-    sinh, smallest, sqr, sqrt, sub, tan, tanh, true_div, trunc, xor,
+    add, cast, clip, copy, deg2rad, exp2, inv, iround, isclose, largest, log2, log10, mul, pow, psi,
+    rad2deg, round, smallest, sqr,
 )
 from croton.tensor.creation import (
     alloc, arange, as_tensor_variable, eye, fill, identity_like, ones, ones_like, tri, zeros,

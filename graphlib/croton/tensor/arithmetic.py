@@ -10,70 +10,42 @@ from typing import Any
 from croton import ops
 from croton.graph import Variable, dtype_name
 from croton.ops import as_variable, constant_value, elementwise, switch
+from croton.ops.scalars import (
+    abs_,
+    eq,
+    isinf,
+    isnan,
+    le,
+    log,
+    maximum,
+    minimum,
+    rint,
+    sgn,
+    sqrt,
+    sub,
+    true_div,
+    trunc,
+)  # fmt: skip
 from croton.ops.special import Polygamma
 
 
-def _unary(name: str) -> Callable[[Any], Variable]:
-    def function(x: Any) -> Variable:
-        return elementwise(name, x)
-
-    return _published(function, name)
-
-
-def _binary(name: str) -> Callable[[Any, Any], Variable]:
-    def function(x: Any, y: Any) -> Variable:
-        return elementwise(name, x, y)
-
-    return _published(function, name)
-
-
-def _published(function: Callable[..., Variable], name: str) -> Callable[..., Variable]:
-    """Let pickle find `function` by name: a saved model often holds its activation."""
-    function.__name__ = function.__qualname__ = _PUBLIC_NAMES.get(name, name)
-    function.__doc__ = f"The elementwise `{name}`."
-    return function
-
-
-_PUBLIC_NAMES = {
-    "abs": "abs_",
-    "and": "and_",
-    "div": "true_div",
-    "floordiv": "int_div",
-    "ne": "neq",
-    "or": "or_",
-    "shl": "left_shift",
-    "shr": "right_shift",
-    "sign": "sgn",
-}
-
-neg, abs_, sgn, invert = map(_unary, ["neg", "abs", "sign", "invert"])
-floor, ceil, trunc, isnan, isinf = map(_unary, ["floor", "ceil", "trunc", "isnan", "isinf"])
-sqrt, exp, expm1, log, log1p = map(_unary, ["sqrt", "exp", "expm1", "log", "log1p"])
-sin, cos, tan, sinh, cosh, tanh = map(_unary, ["sin", "cos", "tan", "sinh", "cosh", "tanh"])
-arcsin, arccos, arctan = map(_unary, ["arcsin", "arccos", "arctan"])
-arcsinh, arccosh, arctanh = map(_unary, ["arcsinh", "arccosh", "arctanh"])
-erf, erfc, gammaln = map(_unary, ["erf", "erfc", "gammaln"])
-sigmoid, softplus = map(_unary, ["sigmoid", "softplus"])
-
-sub, true_div, int_div, mod = map(_binary, ["sub", "div", "floordiv", "mod"])
-maximum, minimum, arctan2 = map(_binary, ["maximum", "minimum", "arctan2"])
-lt, le, gt, ge, eq, neq = map(_binary, ["lt", "le", "gt", "ge", "eq", "ne"])
-and_, or_, xor, left_shift, right_shift = map(_binary, ["and", "or", "xor", "shl", "shr"])
-
-
 def add(*terms: Any) -> Variable:
+    """The sum of any number of terms."""
     return _fold("add", terms or (0,))
 
 
 def mul(*factors: Any) -> Variable:
+    """The product of any number of factors."""
     return _fold("mul", factors or (1,))
 
 
 def largest(*values: Any) -> Variable:
+    """The elementwise maximum of any number of values."""
     return _fold("maximum", values)
 
 
 def smallest(*values: Any) -> Variable:
+    """The elementwise minimum of any number of values."""
     return _fold("minimum", values)
 
 
@@ -105,31 +77,38 @@ _SMALL_POWERS: dict[Any, Callable[[Variable], Variable]] = {
 
 
 def sqr(x: Any) -> Variable:
+    """`x * x`."""
     x = as_variable(x)
     return x * x
 
 
 def inv(x: Any) -> Variable:
+    """`1 / x`."""
     return true_div(1.0, x)
 
 
 def exp2(x: Any) -> Variable:
+    """`2 ** x`."""
     return pow(2.0, x)
 
 
 def log2(x: Any) -> Variable:
+    """The logarithm to base 2."""
     return log(x) / math.log(2)
 
 
 def log10(x: Any) -> Variable:
+    """The logarithm to base 10."""
     return log(x) / math.log(10)
 
 
 def deg2rad(x: Any) -> Variable:
+    """Degrees as radians."""
     return mul(x, math.pi / 180)
 
 
 def rad2deg(x: Any) -> Variable:
+    """Radians as degrees."""
     return mul(x, 180 / math.pi)
 
 
@@ -147,7 +126,7 @@ def clip(x: Any, min: Any, max: Any) -> Variable:
 def round(x: Any, mode: str | None = None) -> Variable:
     """The nearest whole float. The `mode` is "half_to_even" or "half_away_from_zero"."""
     if mode in (None, "half_to_even"):
-        return elementwise("rint", x)
+        return rint(x)
     if mode != "half_away_from_zero":
         raise ValueError(f"mode must be 'half_to_even' or 'half_away_from_zero', not {mode!r}")
     whole = trunc(x)
@@ -155,12 +134,14 @@ def round(x: Any, mode: str | None = None) -> Variable:
 
 
 def iround(x: Any, mode: str | None = None) -> Variable:
+    """`round`, as int64."""
     return cast(round(x, mode), "int64")
 
 
 def isclose(
     a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Variable:
+    """As `numpy.isclose`."""
     close = eq(a, b) | (le(abs_(sub(a, b)), atol + rtol * abs_(b)) & ~isinf(b))
     return close | (isnan(a) & isnan(b)) if equal_nan else close
 

@@ -8,8 +8,9 @@ from croton import ops
 from croton.graph import Variable, describe, dtype_name
 from croton.ops import as_size, as_variable, constant_value, sizes
 from croton.ops.promotion import common_dtype
+from croton.ops.scalars import ceil, eq, ge, maximum
 from croton.tensor.arguments import as_shape
-from croton.tensor.arithmetic import cast, ceil, eq, ge, maximum
+from croton.tensor.arithmetic import cast
 
 
 def as_tensor_variable(x: Any, name: str | None = None, ndim: int | None = None) -> Variable:
@@ -35,19 +36,23 @@ def fill(model: Any, value: Any) -> Variable:
 
 
 def zeros(shape: Any, dtype: Any = None) -> Variable:
+    """Zeros, in `config.floatX` unless a dtype is given."""
     return ops.filled(0, dtype_name(dtype), as_shape(shape))
 
 
 def ones(shape: Any, dtype: Any = None) -> Variable:
+    """Ones, in `config.floatX` unless a dtype is given."""
     return ops.filled(1, dtype_name(dtype), as_shape(shape))
 
 
 def zeros_like(model: Any, dtype: Any = None) -> Variable:
+    """Zeros in the shape of `model`, and by default in its dtype."""
     model = as_variable(model)
     return zeros(sizes(model), dtype or model.dtype)
 
 
 def ones_like(model: Any, dtype: Any = None) -> Variable:
+    """Ones in the shape of `model`, and by default in its dtype."""
     model = as_variable(model)
     return ones(sizes(model), dtype or model.dtype)
 
@@ -75,6 +80,7 @@ def eye(n: Any, m: Any = None, k: Any = 0, dtype: Any = None) -> Variable:
 
 
 def identity_like(x: Any) -> Variable:
+    """`eye` in the shape and dtype of the matrix `x`."""
     x = as_variable(x)
     return eye(ops.length(x, 0), ops.length(x, 1), dtype=x.dtype)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from croton.graph import Variable, describe
 from croton.ops import as_variable, length, switch
+from croton.ops.scalars import minimum
 from croton.tensor.arguments import one_axis
-from croton.tensor.arithmetic import minimum
 from croton.tensor.creation import arange, tri, zeros
 from croton.tensor.indexing import inc_subtensor
 
@@ -23,6 +23,7 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Variabl
 
 
 def trace(a: Any) -> Variable:
+    """The sum of the main diagonal."""
     return diagonal(a).sum(axis=-1)
 
 

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from croton import ops
 from croton.graph import Variable, describe
-from croton.ops import as_variable, length, sliced
-from croton.tensor.arguments import of_rank, one_axis
-from croton.tensor.arithmetic import cast, maximum, neq
+from croton.ops import length, sliced
+from croton.ops.scalars import maximum, neq
+from croton.tensor.arguments import of_rank
+from croton.tensor.arithmetic import cast
 from croton.tensor.creation import arange, ones, zeros
 from croton.tensor.indexing import set_subtensor, take_along_axis
 from croton.tensor.joining import concatenate, repeat
-from croton.tensor.shaping import flatten, squeeze
+from croton.tensor.shaping import lines_of, squeeze
 
 __all__ = [
     "argsort",
@@ -29,27 +32,28 @@ __all__ = [
 ]
 
 
-def _lines(x: Any, axis: int | None) -> tuple[Variable, int]:
-    """`x` and an axis of it. None means the only axis of its flattened form."""
-    x = as_variable(x)
-    return (flatten(x), 0) if axis is None else (x, one_axis(axis, x))
-
-
 def cumsum(x: Any, axis: int | None = None) -> Variable:
-    return _cumulative("sum", *_lines(x, axis))
+    """The running sum. Booleans and integers of under 32 bits give int64."""
+    return _cumulative("sum", *lines_of(x, axis))
 
 
 def cumprod(x: Any, axis: int | None = None) -> Variable:
-    return _cumulative("prod", *_lines(x, axis))
+    """The running product, in the dtype that `cumsum` would have."""
+    return _cumulative("prod", *lines_of(x, axis))
 
 
 def _cumulative(kind: str, x: Variable, axis: int) -> Variable:
-    return ops.Cumulative(kind, axis)(cast(x, "int64") if x.dtype == "bool" else x)
+    return ops.Cumulative(kind, axis)(cast(x, _roomy(x.dtype)))
+
+
+def _roomy(dtype: str) -> str:
+    """Theano keeps totals in the dtype of their terms, in which 256 bytes count as none."""
+    return "int64" if np.dtype(dtype).itemsize < 4 else dtype
 
 
 def diff(x: Any, n: int = 1, axis: int = -1) -> Variable:
     """The differences between neighbours, taken `n` times over."""
-    x, axis = _lines(x, axis)
+    x, axis = lines_of(x, axis)
     for _ in range(n):
         x = sliced(x, axis, 1) - sliced(x, axis, None, -1)
     return x
@@ -57,12 +61,13 @@ def diff(x: Any, n: int = 1, axis: int = -1) -> Variable:
 
 def argsort(a: Any, axis: int | None = -1, kind: Any = None, order: Any = None) -> Variable:
     """The indices that sort `a` along an axis. The sort is stable, whatever its `kind`."""
-    a, axis = _lines(a, axis)
+    a, axis = lines_of(a, axis)
     return ops.Order(axis)(a)
 
 
 def sort(a: Any, axis: int | None = -1, kind: Any = None, order: Any = None) -> Variable:
-    a, axis = _lines(a, axis)
+    """`a` in ascending order along an axis."""
+    a, axis = lines_of(a, axis)
     return take_along_axis(a, argsort(a, axis), axis)
 
 
@@ -78,7 +83,7 @@ def bincount(
 ) -> Variable:
     """How often each of 0, 1, 2... occurs in `x`, or the total of its `weights`."""
     x = _integer_vector(x, "the argument of bincount")
-    weights = ones(1, x.dtype) if weights is None else of_rank(weights, 1, "the weights")
+    weights = ones(1, _roomy(x.dtype)) if weights is None else of_rank(weights, 1, "the weights")
     highest = ops.Pad(0, -1)(cast(x, "int64"), ops.as_size(1), ops.as_size(0)).max()
     bins = zeros(maximum(highest + 1, 0 if minlength is None else minlength), weights.dtype)
     return ops.Scatter("add", wrap=False)(bins, weights, x)

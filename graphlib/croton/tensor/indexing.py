@@ -10,8 +10,8 @@ from croton import ops
 from croton.graph import Apply, Variable, describe
 from croton.ops import as_variable, length, sizes, with_rank
 from croton.ops.promotion import common_dtype
-from croton.tensor.arguments import entries, one_axis
-from croton.tensor.shaping import flatten, shape_vector
+from croton.tensor.arguments import entries
+from croton.tensor.shaping import flatten, lines_of, shape_vector
 
 _wholes: WeakKeyDictionary[Variable, Variable] = WeakKeyDictionary()
 """For each `x[key]`, its `x`. The graph can't tell: `x[1:][:, 2]` and `x[1:, 2]` look alike."""
@@ -166,8 +166,7 @@ def _put_back(node: Apply, value: Variable, kind: str) -> Variable:
 
 def take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") -> Variable:
     """The elements at `indices` along an axis. An index out of range may "wrap" or "clip"."""
-    a, indices = as_variable(a), _as_index(indices)
-    a, axis = (flatten(a), 0) if axis is None else (a, one_axis(axis, a))
+    (a, axis), indices = lines_of(a, axis), _as_index(indices)
     if mode == "wrap":
         indices = indices % length(a, axis)
     elif mode == "clip":
@@ -194,10 +193,12 @@ def nonzero(a: Any, return_matrix: bool = False) -> Any:
 
 
 def flatnonzero(a: Any) -> Variable:
+    """The positions of the non-zero elements in the flattened `a`."""
     return nonzero(flatten(a))[0]
 
 
 def nonzero_values(a: Any) -> Variable:
+    """The non-zero elements, as a vector."""
     return take(a, flatnonzero(a))
 
 

@@ -9,11 +9,11 @@ from typing import Any
 from croton import ops
 from croton.graph import Variable, describe
 from croton.ops import as_size, as_variable, length, sizes, sliced
+from croton.ops.scalars import eq, maximum
 from croton.tensor.arguments import as_shape, one_axis
-from croton.tensor.arithmetic import eq, maximum
 from croton.tensor.creation import zeros
 from croton.tensor.indexing import inc_subtensor, take
-from croton.tensor.shaping import flatten, shape_padaxis, shape_vector
+from croton.tensor.shaping import flatten, lines_of, shape_padaxis, shape_vector
 
 
 def concatenate(tensor_list: Sequence[Any], axis: int = 0) -> Variable:
@@ -28,14 +28,17 @@ def concatenate(tensor_list: Sequence[Any], axis: int = 0) -> Variable:
 
 
 def join(axis: int, *tensors: Any) -> Variable:
+    """`concatenate`, with the axis first."""
     return concatenate(tensors, axis)
 
 
 def horizontal_stack(*matrices: Any) -> Variable:
+    """Matrices side by side."""
     return concatenate(matrices, 1)
 
 
 def vertical_stack(*matrices: Any) -> Variable:
+    """Matrices one below another."""
     return concatenate(matrices, 0)
 
 
@@ -80,8 +83,7 @@ def tile(x: Any, reps: Any, ndim: int | None = None) -> Variable:
 
 def repeat(x: Any, repeats: Any, axis: int | None = None) -> Variable:
     """Each element along an axis `repeats` times over. That is one count, or one for each."""
-    x, repeats = as_variable(x), as_variable(repeats)
-    x, axis = (flatten(x), 0) if axis is None else (x, one_axis(axis, x))
+    (x, axis), repeats = lines_of(x, axis), as_variable(repeats)
     if all(repeats.broadcastable):
         count = repeats[0] if repeats.ndim else repeats
         return _copied(x, axis, as_size(count), copies_axis=axis + 1)

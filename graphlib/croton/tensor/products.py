@@ -10,8 +10,9 @@ import numpy as np
 from croton import ops
 from croton.graph import Variable, describe
 from croton.ops import as_variable, length, sizes
+from croton.ops.scalars import eq
 from croton.tensor.arguments import one_axis
-from croton.tensor.arithmetic import cast, eq
+from croton.tensor.arithmetic import cast
 from croton.tensor.shaping import flatten
 
 
@@ -20,9 +21,7 @@ def contract(
 ) -> Variable:
     """`a` times `b`, whose axes carry these labels, summed over the labels missing from `out`."""
     a, b = ops.promote(a, b)
-    if (
-        a.dtype == "bool"
-    ):  # Counted, not merely or-ed: a product of indicators is a table of counts.
+    if a.dtype == "bool":  # Counted, not merely or-ed: indicators multiply to a table of counts.
         a, b = cast(a, "int64"), cast(b, "int64")
     return ops.Contract(tuple(left), tuple(right), tuple(out))(a, b)
 
@@ -36,6 +35,7 @@ def dot(a: Any, b: Any) -> Variable:
 
 
 def outer(x: Any, y: Any) -> Variable:
+    """The matrix of each element of `x` times each of `y`."""
     return tensordot(flatten(x), flatten(y), 0)
 
 

@@ -8,8 +8,9 @@ from croton import ops
 from croton.graph import Variable, dtype_name
 from croton.ops import as_variable, length, switch
 from croton.ops.promotion import upcast
+from croton.ops.scalars import eq, neq, sqrt
 from croton.tensor.arguments import entries, some_axes
-from croton.tensor.arithmetic import cast, eq, isclose, mul, neq, sqr, sqrt
+from croton.tensor.arithmetic import cast, isclose, mul, sqr
 
 
 def sum(
@@ -63,6 +64,7 @@ def max(x: Any, axis: Any = None, keepdims: bool = False) -> Variable:
 
 
 def min(x: Any, axis: Any = None, keepdims: bool = False) -> Variable:
+    """The minimum, or NaN if there is one. At a tie, the first takes the whole gradient."""
     return _reduce(ops.Reduce, "min", x, axis, keepdims)
 
 
@@ -72,10 +74,12 @@ def argmax(x: Any, axis: Any = None, keepdims: bool = False) -> Variable:
 
 
 def argmin(x: Any, axis: Any = None, keepdims: bool = False) -> Variable:
+    """The position of the first minimum."""
     return _reduce(ops.ArgReduce, "min", x, axis, keepdims)
 
 
 def max_and_argmax(a: Any, axis: Any = None, keepdims: bool = False) -> list[Variable]:
+    """`max` and `argmax`, from one pass."""
     return [max(a, axis, keepdims), argmax(a, axis, keepdims)]
 
 
@@ -85,16 +89,19 @@ def ptp(a: Any, axis: Any = None) -> Variable:
 
 
 def any(x: Any, axis: Any = None, keepdims: bool = False) -> Variable:
+    """Whether any element is not zero."""
     return max(cast(x, "bool"), axis, keepdims)
 
 
 def all(x: Any, axis: Any = None, keepdims: bool = False) -> Variable:
+    """Whether no element is zero."""
     return min(cast(x, "bool"), axis, keepdims)
 
 
 def allclose(
     a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Variable:
+    """As `numpy.allclose`."""
     return all(isclose(a, b, rtol, atol, equal_nan))
 
 
@@ -131,6 +138,7 @@ def var(
 def std(
     input: Any, axis: Any = None, ddof: int = 0, keepdims: bool = False, corrected: bool = False
 ) -> Variable:
+    """The root of `var`. Its gradient is 0 where all elements are equal."""
     return _root(var(input, axis, ddof, keepdims), 2)
 
 

@@ -43,6 +43,12 @@ def flatten(x: Any, ndim: int | None = None, outdim: int | None = None) -> Varia
     return ops.Reshape()(x, *lengths[: rank - 1], mul(*lengths[rank - 1 :]))
 
 
+def lines_of(x: Any, axis: int | None) -> tuple[Variable, int]:
+    """`x` and an axis of it. None means the only axis of its flattened form."""
+    x = as_variable(x)
+    return (flatten(x), 0) if axis is None else (x, one_axis(axis, x))
+
+
 def dimshuffle(x: Any, *pattern: Any) -> Variable:
     """The axes of `x` in another order. "x" adds an axis; a broadcastable one may be left out."""
     x = as_variable(x)
@@ -67,6 +73,7 @@ def _unwrapped(arguments: tuple[Any, ...]) -> Sequence[Any]:
 
 
 def swapaxes(x: Any, axis1: int, axis2: int) -> Variable:
+    """`x` with two axes exchanged."""
     x = as_variable(x)
     first, second = one_axis(axis1, x), one_axis(axis2, x)
     return dimshuffle(x, [{first: second, second: first}.get(a, a) for a in range(x.ndim)])
@@ -79,16 +86,19 @@ def squeeze(x: Any) -> Variable:
 
 
 def shape_padleft(t: Any, n_ones: int = 1) -> Variable:
+    """`t` with more axes of length 1 in front."""
     t = as_variable(t)
     return ops.with_rank(t, t.ndim + n_ones)
 
 
 def shape_padright(t: Any, n_ones: int = 1) -> Variable:
+    """`t` with more axes of length 1 behind."""
     t = as_variable(t)
     return ops.along(t, range(t.ndim), t.ndim + n_ones)
 
 
 def shape_padaxis(t: Any, axis: int) -> Variable:
+    """`t` with a new axis of length 1 at `axis`."""
     t = as_variable(t)
     added = one_axis(axis, t, extra=1)
     return ops.along(t, [a for a in range(t.ndim + 1) if a != added], t.ndim + 1)
@@ -104,10 +114,12 @@ def patternbroadcast(x: Any, broadcastable: Sequence[bool]) -> Variable:
 
 
 def addbroadcast(x: Any, *axes: int) -> Variable:
+    """`x` with these axes declared to have length 1."""
     return _marked(as_variable(x), axes, True)
 
 
 def unbroadcast(x: Any, *axes: int) -> Variable:
+    """`x` with these axes no longer known to have length 1."""
     return _marked(as_variable(x), axes, False)
 
 

@@ -17,8 +17,9 @@ from croton import ops
 from croton.compile.sharedvalue import shared
 from croton.graph import SharedVariable, Variable, dtype_name, pickling
 from croton.ops import as_variable, length, sizes
+from croton.ops.scalars import cos, eq, log, minimum, sqrt
 from croton.tensor.arguments import as_shape
-from croton.tensor.arithmetic import cast, cos, eq, log, minimum, mul, sqrt
+from croton.tensor.arithmetic import cast, mul
 from croton.tensor.creation import arange
 from croton.tensor.extra_ops import argsort, cumsum
 from croton.tensor.indexing import take_along_axis

@@ -1,6 +1,6 @@
 """The parts of neural networks: activations, losses, convolution and batch normalisation."""
 
-from croton.tensor.arithmetic import sigmoid, softplus
+from croton.ops.scalars import sigmoid, softplus
 from croton.tensor.nnet import abstract_conv, bn, conv
 from croton.tensor.nnet.activations import (
     elu,

@@ -8,7 +8,8 @@ from croton import ops
 from croton.graph import Variable, describe
 from croton.ops import as_variable, switch
 from croton.ops.promotion import upcast
-from croton.tensor.arithmetic import cast, clip, expm1
+from croton.ops.scalars import expm1
+from croton.tensor.arithmetic import cast, clip
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
@@ -19,6 +20,7 @@ def softmax(c: Any) -> Variable:
 
 
 def logsoftmax(c: Any) -> Variable:
+    """The logarithm of `softmax`."""
     return ops.LogSoftmax()(_rows(c))
 
 
@@ -32,17 +34,18 @@ def _rows(value: Any) -> Variable:
 def relu(x: Any, alpha: Any = 0) -> Variable:
     """`x` where it is positive, and `alpha * x` elsewhere. At 0 the two slopes are averaged."""
     x, alpha = as_variable(x), as_variable(alpha)
-    if ops.constant_value(alpha) == 0:
-        return 0.5 * (x + abs(x))
-    return 0.5 * (1 + alpha) * x + 0.5 * (1 - alpha) * abs(x)
+    below = 0 if ops.constant_value(alpha) == 0 else alpha * x
+    return switch(x < 0, below, switch(x > 0, x, 0.5 * (1 + alpha) * x))
 
 
 def elu(x: Any, alpha: Any = 1) -> Variable:
+    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
     x = as_variable(x)
     return switch(x > 0, x, alpha * expm1(x))
 
 
 def selu(x: Any) -> Variable:
+    """`elu`, scaled so that a layer keeps its mean and variance."""
     return _SELU_SCALE * elu(x, _SELU_ALPHA)
 
 
@@ -52,5 +55,6 @@ def hard_sigmoid(x: Any) -> Variable:
 
 
 def softsign(x: Any) -> Variable:
+    """`x / (1 + abs(x))`."""
     x = as_variable(x)
     return x / (1 + abs(x))

@@ -11,14 +11,16 @@ from typing import Any
 from croton import ops
 from croton.graph import Variable, describe
 from croton.ops import as_variable
+from croton.ops.scalars import sqrt
 from croton.tensor.arguments import some_axes
-from croton.tensor.arithmetic import cast, sqrt
+from croton.tensor.arithmetic import cast
 from croton.tensor.reductions import count
 
 
 def batch_normalization(
     inputs: Any, gamma: Any, beta: Any, mean: Any, std: Any, mode: str = "low_mem"
 ) -> Variable:
+    """`(inputs - mean) * gamma / std + beta`."""
     return (as_variable(inputs) - mean) * (as_variable(gamma) / std) + beta
 
 

@@ -5,7 +5,7 @@ Images are (batch, channel, *space), and filters (out channel, in channel, *spac
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,11 @@ from croton.tensor.arguments import as_shape, of_rank
 from croton.tensor.products import contract
 
 _BATCH, _GROUP, _OUT_CHANNEL, _IN_CHANNEL, _SPACE = range(5)
+_NAMED_PADDINGS: dict[str, Callable[[Any], Any]] = {
+    "valid": lambda span: 0,
+    "half": lambda span: span // 2,
+    "full": lambda span: span - 1,
+}
 
 
 @dataclass(frozen=True)
@@ -67,19 +72,12 @@ class Convolution:
 
     def padding(self, filter_size: Sequence[Any]) -> list[tuple[Any, Any]]:
         """The zeros before and after each spatial axis."""
-        mode = (
-            0
-            if isinstance(self.border_mode, str) and self.border_mode == "valid"
-            else self.border_mode
-        )
-        if isinstance(mode, str) and mode in ("full", "half"):
-            spans = self.spans(filter_size)
-            return [(span - 1,) * 2 if mode == "full" else (span // 2,) * 2 for span in spans]
+        mode = self.border_mode
+        if isinstance(mode, str) and mode in _NAMED_PADDINGS:
+            return [(_NAMED_PADDINGS[mode](span),) * 2 for span in self.spans(filter_size)]
         pairs = [tuple(p) if np.ndim(p) else (p, p) for p in self._per_axis(mode, "border_mode")]
-        if not all(
-            len(p) == 2 and all(isinstance(n, int | np.integer) and n >= 0 for n in p)
-            for p in pairs
-        ):
+        are_counts = all(isinstance(n, int | np.integer) and n >= 0 for p in pairs for n in p)
+        if not are_counts or any(len(pair) != 2 for pair in pairs):
             raise ValueError(
                 f"border_mode must be 'valid', 'full', 'half' or counts of zeros, not {mode!r}"
             )

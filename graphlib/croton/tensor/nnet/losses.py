@@ -7,8 +7,9 @@ from typing import Any
 from croton import ops
 from croton.graph import Variable, describe
 from croton.ops import as_variable
+from croton.ops.scalars import eq, log, sigmoid
 from croton.tensor.arguments import of_rank
-from croton.tensor.arithmetic import cast, eq, log, sigmoid
+from croton.tensor.arithmetic import cast
 from croton.tensor.extra_ops import unique
 from croton.tensor.joining import concatenate
 from croton.tensor.xlogx import xlogy0

@@ -10,8 +10,9 @@ import numpy as np
 from croton import ops
 from croton.graph import Variable, describe
 from croton.ops import as_size, as_variable, constant_value, length
+from croton.ops.scalars import maximum, minimum
 from croton.tensor.arguments import as_shape
-from croton.tensor.arithmetic import cast, maximum, minimum, mul
+from croton.tensor.arithmetic import cast, mul
 from croton.tensor.creation import arange
 
 _MODES = ("max", "sum", "average_inc_pad", "average_exc_pad")
