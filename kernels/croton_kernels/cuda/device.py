@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import weakref
 from collections import deque
@@ -26,7 +27,11 @@ class Device:
         self.driver = driver
         self.allocated = 0
         self._garbage: deque[Callable[[], None]] = deque()
-        self.lock = threading.RLock()
+        self.lock = lock = threading.RLock()
+        # A fork waits for the call in progress, whose thread would never finish it in the child.
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
 
     def release_with(self, owner: object, release: Callable[..., None], *arguments: Any) -> None:
         """Releases something once `owner` has died and the work that may use it is done."""

@@ -17,7 +17,7 @@ from .device import Device, DeviceArray
 from .driver import Node, Span
 from .emitting.entry import NAME
 from .emitting.ptx import ptx_for
-from .planning.plan import Plan, plan
+from .planning.plan import Entry, Plan, plan
 
 
 class Recording:
@@ -128,19 +128,16 @@ class DeviceExecutable:
             self._recordings, self._recorded_for = {}, state
         if one_by_one not in self._recordings:
             spans = self._spans | dict(zip(self._resident, state, strict=True))
-            nodes = [
-                Node(
-                    f,
-                    e.launch.blocks,
-                    e.launch.shared_bytes,
-                    len(e.scalars),
-                    [spans[b] for b in e.buffers],
-                )
-                for f, e in zip(self._functions, self.plan.entries, strict=True)
-            ]
+            pairs = zip(self._functions, self.plan.entries, strict=True)
+            nodes = [as_node(function, entry, spans) for function, entry in pairs]
             groups = [[node] for node in nodes] if one_by_one else [nodes]
             self._recordings[one_by_one] = [Recording(self.device, g) for g in groups if g]
         return self._recordings[one_by_one]
+
+
+def as_node(function: Any, entry: Entry, spans: dict[Buffer, Span]) -> Node:
+    launch, addresses = entry.launch, [spans[buffer] for buffer in entry.buffers]
+    return Node(function, launch.blocks, launch.shared_bytes, len(entry.scalars), addresses)
 
 
 def on_host(array: np.ndarray | DeviceArray) -> np.ndarray:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -29,6 +31,12 @@ class Emulator:
         self._memory: dict[int, np.ndarray] = {}
         self._shared_limits: dict[Function, int] = {}
         self._queue: deque[Callable[[], None]] = deque()
+        self._start_worker()
+        os.register_at_fork(after_in_child=self._start_worker)
+
+    def _start_worker(self) -> None:
+        self._worker = ThreadPoolExecutor(1)
+        self._worker.submit(int).result()  # its thread starts with its first job
 
     def allocate(self, size: int) -> int:
         if size + sum(map(len, self._memory.values())) > self.capacity:
@@ -93,13 +101,24 @@ class Emulator:
     def _enqueue(self, kind: str, work: Callable[[], None]) -> None:
         self.counts[kind] += 1
         if len(self._queue) >= LONGEST_QUEUE:
-            self._queue.popleft()()
+            self._advance()
         self._queue.append(work)
 
     def synchronise(self) -> None:
         self.counts["waits"] += 1
-        while self._queue:
+        while self._advance():
+            pass
+
+    def _advance(self) -> bool:
+        """Does the next piece of work, if any, in a thread that Ctrl-C cannot stop halfway."""
+
+        def next_piece() -> bool:
+            if not self._queue:
+                return False
             self._queue.popleft()()
+            return True
+
+        return self._worker.submit(next_piece).result()
 
 
 def bytes_of(array: np.ndarray) -> np.ndarray:

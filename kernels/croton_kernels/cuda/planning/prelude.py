@@ -34,9 +34,8 @@ def take_prelude(routine: Routine) -> tuple[Routine, list[Kernel]]:
     read = {buffer for kernel in on_host for buffer in kernel.buffers}
     arguments = {b: layout for b, layout in routine.arguments.items() if b in read}
     constants = {b: array for b, array in routine.constants.items() if b in read}
-    return Routine(on_host, arguments, scalars, {}, constants), list(
-        map(remainder, routine.kernels)
-    )
+    prelude = Routine(on_host, arguments, scalars, {}, constants)
+    return prelude, [remainder(kernel) for kernel in routine.kernels]
 
 
 def decidable(routine: Routine) -> list[Kernel]:
