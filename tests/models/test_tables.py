@@ -37,6 +37,8 @@ def load(tmp_path):
         "Pets; a survey,,\n\n" + CLEAN,
         CLEAN.replace("kind", "KIND").replace("1.5,red", "1.5,Red").replace("3.5,,dog", "3.5,,Dog"),
         CLEAN.replace("\n,", "\nN/A,").replace(",,", ",?,"),
+        CLEAN.replace("3.5,,dog", "3.5,,d og"),
+        CLEAN.replace("kind\n", "kind\n-,-,\n"),
         CLEAN + "length,colour,kind\n",
         "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
     ],
@@ -66,6 +68,18 @@ def test_files_as_users_save_them(load, text):
 def test_faults_name_the_file_and_the_row(load, text, cause):
     with pytest.raises(InputError, match=rf"pets\.csv.*{cause}"):
         load(text)
+
+
+def test_signs_and_codes_are_not_taken_for_slips(load):
+    assert len(load("test,kind\n-,-\n+,+\n").train) == 2
+    assert load("length,kind\n1,AA\n2,Aa\n3,aa\n").target.labels == ("AA", "Aa", "aa")
+
+
+def test_labels_are_unified_across_the_splits_of_any_source(tmp_path, caplog):
+    labels = {"y_train": ["sea lion", "sea lion", "seal"], "y_test": ["Sealion", "seal ", "seal"]}
+    np.savez(tmp_path / "pets.npz", x_train=np.eye(3), x_test=np.eye(3), **labels)
+    assert read(tmp_path / "pets.npz")["test"].targets.tolist() == ["sea lion", "seal", "seal"]
+    assert "reading the label 'Sealion' as 'sea lion'" in caplog.text
 
 
 def test_another_encoding_is_refused(load):

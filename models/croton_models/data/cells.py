@@ -1,11 +1,11 @@
 """What the text in a table's cells means: a number, a category, or nothing."""
 
 import re
-import unicodedata
 
 import numpy as np
 import pandas as pd
 
+from croton_models.data.spelling import fold
 from croton_models.errors import InputError
 
 MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "<na>", "null"}
@@ -14,12 +14,6 @@ DRESSED_NUMBER = re.compile(r"[-+\u2212('$€£¥\s]*\d[\d.,'\u2019\s]*([eE][-+]
 COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 CELLS_SAMPLED = 1000
-
-
-def fold(text: object) -> str:
-    """The spelling under which names and categories are compared."""
-    text = " ".join(unicodedata.normalize("NFKC", str(text)).split())
-    return text.casefold() if len(text) > 1 else text  # As codes, "a" and "A" often differ.
 
 
 def find_column(table: pd.DataFrame, name: str) -> pd.Series:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from croton_models.data import cells
 from croton_models.data.features import Features, mean_and_deviation
+from croton_models.data.spelling import fold
 from croton_models.errors import InputError
 from croton_models.memory import require_memory
 from croton_models.records import Record
@@ -112,7 +113,7 @@ def fit_columns(
         if cells.is_missing(column).all():
             log.warning("ignoring column %r, which is empty", name)
         elif name in orders:
-            order = tuple(map(cells.fold, orders[name])) or _categories(column)
+            order = tuple(map(fold, orders[name])) or _categories(column)
             columns.append(OrdinalColumn(str(name), order=order).fit(column))
         elif name not in forced and _identifies_rows(column):
             log.warning("ignoring column %r, which names rows; --categorical keeps it", name)
@@ -127,7 +128,7 @@ def fit_columns(
 
 
 def _identifies_rows(column: pd.Series) -> bool:
-    if cells.fold(column.name) == "id":
+    if fold(column.name) == "id":
         return column.is_unique
     if cells.looks_numeric(column):
         return False
@@ -135,12 +136,12 @@ def _identifies_rows(column: pd.Series) -> bool:
 
 
 def _categories(column: pd.Series) -> tuple[str, ...]:
-    return tuple(sorted(set(map(cells.fold, column[~cells.is_missing(column)].unique()))))
+    return tuple(sorted(set(map(fold, column[~cells.is_missing(column)].unique()))))
 
 
 def _positions(column: pd.Series, categories: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's place among the categories or -1, and which cells are filled yet have none."""
     places = {category: place for place, category in enumerate(categories)}
     codes, spellings = pd.factorize(column, use_na_sentinel=False)
-    positions = np.array([places.get(cells.fold(cell), -1) for cell in spellings], int)[codes]
+    positions = np.array([places.get(fold(cell), -1) for cell in spellings], int)[codes]
     return positions, (positions < 0) & ~cells.is_missing(column).to_numpy()

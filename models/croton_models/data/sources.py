@@ -4,6 +4,7 @@ from pathlib import Path
 
 from croton_models.data import idx, mnist, npz
 from croton_models.data.examples import Splits
+from croton_models.data.spelling import with_unified_labels
 from croton_models.errors import InputError
 
 NAMED_SETS = {"mnist-sample": lambda: mnist.SAMPLE, "mnist": mnist.download}
@@ -23,6 +24,12 @@ def read(
     is (height, width) or (channels, height, width); without it they take their commonest size,
     shrunk to `longest_side`.
     """
+    return with_unified_labels(_read(source, target, image_shape, longest_side))
+
+
+def _read(
+    source: str | Path, target: str | None, image_shape: tuple[int, ...] | None, longest_side: int
+) -> Splits:
     path = locate(source)
     suffix = path.suffix.lower()
     if not path.exists():

@@ -12,12 +12,14 @@ import pandas as pd
 
 from croton_models.data import cells
 from croton_models.data.examples import Examples
+from croton_models.data.spelling import fold
 from croton_models.errors import InputError
 from croton_models.memory import require_memory
 
 log = logging.getLogger(__name__)
 
 SEPARATORS = ",;\t|"
+DASHES = "-\u2013\u2014"
 ROWS_SAMPLED = 50
 MEMORY_PER_FILE_BYTE = 20  # Each short cell becomes a Python string.
 
@@ -28,7 +30,7 @@ def read(path: Path, target: str | None) -> Examples:
     """The cells as text, indexed by row number, with the `target` column set apart."""
     require_memory(path.stat().st_size * MEMORY_PER_FILE_BYTE, f"reading {path}", "use an .npz")
     separator = max(SEPARATORS, key=lambda separator: _regularity(path, separator))
-    table = _as_frame(path, list(_rows(path, separator, strict=True)))
+    table = _without_units(_as_frame(path, list(_rows(path, separator, strict=True))))
     table = cells.with_decimal_points(table, comma_expected=separator == ";")
     names = table.index.to_numpy()
     if target is None:
@@ -83,7 +85,7 @@ def _as_frame(path: Path, rows: list[Row]) -> pd.DataFrame:
     if "" in header:
         log.warning("%s: ignoring the columns that have no name", path)
         table = table.drop(columns="")
-    if (repeated := table.columns[table.columns.map(cells.fold).duplicated()]).size:
+    if (repeated := table.columns[table.columns.map(fold).duplicated()]).size:
         raise InputError(f"{path}, row {header_number}: two columns are called {repeated[0]!r}")
     table.attrs["path"] = str(path)
     return table
@@ -97,8 +99,14 @@ def _could_be_header(count: int, filled: list[int]) -> bool:
 def _targets(column: pd.Series) -> np.ndarray:
     if cells.looks_numeric(column):
         return cells.numbers(column, "correct it, or leave it empty")
-    # "Cat" and "cat" are one class, under its commoner spelling.
-    spellings: dict[str, str] = {}
-    for spelling in column[~cells.is_missing(column)].value_counts().index:
-        spellings.setdefault(cells.fold(spelling), spelling)
-    return np.array([spellings.get(cells.fold(cell)) for cell in column], object)
+    return column.mask(cells.is_missing(column)).to_numpy(object, na_value=None)
+
+
+def _without_units(table: pd.DataFrame) -> pd.DataFrame:
+    """Dashes under the header say "no unit", unless the table has no numbers to have units."""
+    if len(table) > 1 and not "".join(table.iloc[0]).strip(DASHES):
+        rest = table.iloc[1:]
+        if any(cells.looks_numeric(column) for _, column in rest.items()):
+            log.warning("%s: skipping the dashes in row %d", table.attrs["path"], table.index[0])
+            return rest.copy()
+    return table
