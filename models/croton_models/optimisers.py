@@ -39,14 +39,15 @@ def adam(
 ) -> Updates:
     steps = croton.shared(np.zeros((), params[0].dtype), "steps")
     t = steps + 1
-    # Both averages start from zero, which this factor makes up for.
-    stride = rate * T.sqrt(1 - beta2**t) / (1 - beta1**t)
+    # Both averages start from zero, which these factors make up for.
+    settled = T.sqrt(1 - beta2**t)
+    stride, floor = rate * settled / (1 - beta1**t), epsilon * settled
     updates = [(steps, t)]
     for param, grad in zip(params, grads, strict=True):
         mean, square = _zeros_like(param), _zeros_like(param)
         new_mean = beta1 * mean + (1 - beta1) * grad
         new_square = beta2 * square + (1 - beta2) * grad**2
-        new_param = param - stride * new_mean / (T.sqrt(new_square) + epsilon)
+        new_param = param - stride * new_mean / (T.sqrt(new_square) + floor)
         updates += [(mean, new_mean), (square, new_square), (param, new_param)]
     return updates
 

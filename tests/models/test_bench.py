@@ -26,6 +26,18 @@ KERNELS = [
     "sum-columns:rows=5,columns=9",
     "softmax:rows=5,columns=9,axis=0",
 ]
+CORNERS = [
+    "gemm-tn:m=5,k=7,n=3",
+    "gemm-batched:m=5,k=7,n=3,batch=2",
+    "predict-one:inputs=9,hidden=5",
+    "argmax-short:rows=9",
+    "batch-norm:rows=9,columns=4",
+    "cumsum-rows:rows=3,columns=4",
+    "channels-first:shape=2x5x3",
+    "scatter:rows=4,columns=3,picks=9",
+    "recurrence:steps=3,batch=2,units=4",
+    "normal",
+]
 STEPS = [f"lenet:{IMAGES},filters=4,hidden=6,l2=0.01", "da:batch=3,image=12,outputs=5"]
 
 
@@ -44,11 +56,11 @@ def contest():
         yield opened
 
 
-@pytest.mark.parametrize("word", KERNELS + STEPS)
+@pytest.mark.parametrize("word", KERNELS + CORNERS + STEPS)
 def test_installed_peers_agree_with_croton(contest, word, caplog):
     result = contest.measure(word, suite.resized(word), "float64")
     assert not result.failure and not caplog.text
-    assert ("numpy" in result.timings) == (word in KERNELS)
+    assert ("numpy" in result.timings) == (word not in STEPS)
 
 
 @pytest.mark.parametrize("word", [KERNELS[0], STEPS[0]])
@@ -145,7 +157,7 @@ def test_bad_requests_are_refused_in_a_line(cli, tmp_path, words, cause):
 
 def test_the_list_can_be_typed_back(cli):
     lines = [line.strip() for line in cli("bench --list").out.splitlines() if ":" in line]
-    assert list(suite.choose(lines).values()) == list(suite.choose([]).values())
+    assert list(suite.choose(lines).values()) == list(suite.choose(list(suite.GROUPS)).values())
 
 
 def test_a_step_counts_three_products_a_layer_but_two_for_the_first():

@@ -24,9 +24,9 @@ class Case(ABC):
         """Of the operands."""
 
     @property
-    @abstractmethod
     def flops(self) -> int:
-        """Of one call, by the direct, dense method."""
+        """Of one call, by the direct, dense method. Most kernels do one for each result."""
+        return self.written
 
     @property
     @abstractmethod
@@ -62,8 +62,8 @@ def require(condition: bool, otherwise: str) -> None:
         raise ValueError(otherwise)
 
 
-def slid(window: int, over: Shape) -> Shape:
+def slid(window: int, over: Shape, stride: int = 1) -> Shape:
     """The places that a square window has in an image."""
     image = "x".join(map(str, over))
     require(window <= min(over), f"a {window}x{window} window does not fit in {image} pixels")
-    return tuple(side - window + 1 for side in over)
+    return tuple((side - window) // stride + 1 for side in over)

@@ -85,6 +85,10 @@ class Reduction(Case):
     def shapes(self) -> list[Shape]:
         return [(self.rows, self.columns)]
 
+    @property
+    def written(self) -> int:
+        return self.read
+
 
 class Sum(Reduction, Formula):
     @property
@@ -104,10 +108,6 @@ class Softmax(Reduction):
     @property
     def flops(self) -> int:
         return 5 * self.read  # max, subtract, exp, sum, divide
-
-    @property
-    def written(self) -> int:
-        return self.read
 
 
 @dataclass(frozen=True)
@@ -146,17 +146,24 @@ class MaxPool(Windowed):
 
 @dataclass(frozen=True)
 class Conv(Windowed):
-    """Feature maps from images and filters: a correlation with stride 1 and no padding."""
+    """Feature maps from images and filters: a correlation without padding."""
 
     filters: int
+    stride: int = 1
+    groups: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        is_even = not (self.image[0] % self.groups or self.filters % self.groups)
+        require(is_even, f"{self.groups} groups cannot share the channels and the filters evenly")
 
     @property
     def weights(self) -> Shape:
-        return self.filters, self.image[0], self.window, self.window
+        return self.filters, self.image[0] // self.groups, self.window, self.window
 
     @property
     def maps(self) -> Shape:
-        return self.batch, self.filters, *slid(self.window, self.image[1:])
+        return self.batch, self.filters, *slid(self.window, self.image[1:], self.stride)
 
     @property
     def shapes(self) -> list[Shape]:

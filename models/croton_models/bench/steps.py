@@ -1,4 +1,4 @@
-"""Cases of a whole step of SGD: take a batch, find the cost and its gradient, and update."""
+"""Cases of a whole training step: take a batch, find the cost and its gradient, and update."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ DIGIT = (1, 28, 28)
 DIGIT_ROWS = 50_000  # as in MNIST, so that a batch comes from memory and not from a cache
 OTHER_BATCHES = 50
 ACTIVATIONS = ("tanh", "sigmoid", "relu")
+ADAM_EPSILON = 1e-5  # The usual 1e-8 would blow the rounding of a tiny gradient up to a whole step.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,10 @@ class Step(Case):
     image: Shape = DIGIT
     outputs: int = 10
     rate: float = 0.1
+    optimiser: str = "sgd"
+
+    def __post_init__(self) -> None:
+        require(self.optimiser in ("sgd", "adam"), "the optimisers are sgd and adam")
 
     @property
     @abstractmethod
@@ -81,11 +86,18 @@ class Classifier(Step):
     hidden: Shape = ()
     activation: str = "tanh"
     l2: float = 0.0
+    dropout: float = 0.0  # after each hidden layer
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require(self.activation in ACTIVATIONS, f"the activations are {', '.join(ACTIVATIONS)}")
         require(len(self.image) == 3 or not self.filters, "an image is CHANNELSxROWSxCOLUMNS")
+        require(self.dropout < 1, "dropout is a fraction under 1")
         self.layers()
+
+    @property
+    def without_noise(self) -> Self:
+        return replace(self, dropout=0.0)
 
     def layers(self) -> list[tuple[Shape, int]]:
         """The shape of each layer's weights, and how often one row uses them."""
@@ -120,6 +132,7 @@ class Autoencoder(Step):
     corruption: float
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require(self.corruption < 1, "corruption is a fraction under 1")
 
     @property

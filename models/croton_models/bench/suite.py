@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
-from croton_models.bench import kernels
+from croton_models.bench import corners, kernels
 from croton_models.bench.case import Case, require
 from croton_models.bench.steps import Autoencoder, Classifier
 from croton_models.errors import InputError
@@ -43,14 +43,66 @@ STEPS: dict[str, Case] = {
     "sda-finetune": Classifier(batch=1, hidden=(1000,) * 3, activation="sigmoid", rate=0.01),
     "wide-mlp": Classifier(batch=512, hidden=(2048, 2048), activation="relu", rate=0.01),
 }
-STANDARD = KERNELS | STEPS
-GROUPS = {"kernels": KERNELS, "steps": STEPS}
+SQUARE: dict[str, Any] = dict(rows=2000, columns=1500)
+TALL: dict[str, Any] = dict(rows=1_000_000, columns=3, axis=1)
+CORNERS: dict[str, Case] = {
+    "gemm-tall": kernels.Gemm(m=100_000, k=30, n=10),
+    "gemm-deep": corners.GemmOfTransposedLeft(m=30, k=100_000, n=10),
+    "gemm-tn": corners.GemmOfTransposedLeft(m=700, k=900, n=500),
+    "gemm-nt": corners.GemmOfTransposedRight(m=700, k=900, n=500),
+    "gemm-batched": corners.BatchedGemm(m=64, k=48, n=64, batch=200),
+    "gemm-batched-tiny": corners.BatchedGemm(m=3, k=3, n=3, batch=100_000),
+    "matrix-vector": kernels.Gemm(m=2000, k=1500, n=1),
+    "vector-matrix": kernels.Gemm(m=1, k=2000, n=1500),
+    "outer": corners.Outer(m=2000, n=1500),
+    "predict-one": corners.Prediction(batch=1, inputs=784, hidden=500, outputs=10),
+    "sum-short": kernels.Sum(**TALL),
+    "sum-narrow": kernels.Sum(**TALL | dict(axis=0)),
+    "max-rows": corners.Max(**SQUARE, axis=1),
+    "max-columns": corners.Max(**SQUARE, axis=0),
+    "argmax-rows": corners.Argmax(**SQUARE, axis=1),
+    "argmax-columns": corners.Argmax(**SQUARE, axis=0),
+    "argmax-short": corners.Argmax(**TALL),
+    "softmax-columns": kernels.Softmax(**SQUARE, axis=0),
+    "softmax-short": kernels.Softmax(rows=300_000, columns=10, axis=1),
+    "layer-norm": corners.Normalisation(**SQUARE, axis=1),
+    "batch-norm": corners.Normalisation(**SQUARE, axis=0),
+    "rescale-short": corners.Rescaling(batch=1_000_000, image=(3,)),
+    "rescale-images": corners.Rescaling(batch=128, image=(512, 7, 7)),
+    "cumsum-rows": corners.Cumsum(**SQUARE, axis=1),
+    "cumsum-columns": corners.Cumsum(**SQUARE, axis=0),
+    "cumsum-vector": corners.Cumsum(rows=1, columns=3_000_000, axis=1),
+    "transpose": corners.Transpose(shape=(2000, 1500), axis=0),
+    "channels-first": corners.Transpose(shape=(256, 4096, 3), axis=1),
+    "stencil": corners.Stencil(**SQUARE),
+    "concatenate-rows": corners.Concatenation(rows=2000, columns=500, axis=0),
+    "concatenate-columns": corners.Concatenation(rows=2000, columns=500, axis=1),
+    "gather": corners.Gather(rows=50_000, columns=100, picks=20_000),
+    "gather-numbers": corners.Gather(rows=1_000_000, columns=1, picks=1_000_000),
+    "scatter": corners.Scatter(rows=5000, columns=100, picks=30_000),
+    "scatter-numbers": corners.Scatter(rows=10_000, columns=1, picks=1_000_000),
+    "sin-cos": corners.Waves(length=2_000_000),
+    "pow-log": corners.Powers(length=2_000_000),
+    "gelu": corners.Gelu(length=2_000_000),
+    "uniform": corners.Uniform(length=2_000_000),
+    "normal": corners.Normal(length=2_000_000),
+    "recurrence": corners.Recurrence(steps=200, batch=16, units=100),
+    "conv-strided": kernels.Conv(batch=16, image=(3, 127, 127), window=7, filters=64, stride=2),
+    "conv-grouped": kernels.Conv(batch=16, image=(96, 29, 29), window=3, filters=128, groups=2),
+    "conv-depthwise": kernels.Conv(batch=16, image=(64, 58, 58), window=3, filters=64, groups=64),
+    "conv1x1": kernels.Conv(batch=16, image=(128, 28, 28), window=1, filters=256),
+    "adam-dropout": Classifier(
+        batch=128, hidden=(500, 300), activation="relu", dropout=0.2, optimiser="adam", rate=0.001
+    ),
+}
+STANDARD = KERNELS | STEPS | CORNERS
+GROUPS = {"kernels": KERNELS, "steps": STEPS, "corners": CORNERS}
 
 
 def choose(words: Sequence[str]) -> dict[str, Case]:
     """The cases that words such as `steps`, `gemm` and `mlp:batch=64,hidden=300x100` name."""
     chosen: dict[str, Case] = {}
-    for word in words or GROUPS:
+    for word in words or ["kernels", "steps"]:
         try:
             chosen |= GROUPS.get(word) or {word: resized(word)}
         except ValueError as error:

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "cases",
         nargs="*",
         metavar="CASE",
-        help="kernels, steps, a case, or a resized one such as gemm:m=64,n=3000 (default: all)",
+        help="kernels, steps (these two by default), corners, or a case such as gemm:m=64,n=3000",
     )
     add("--list", action="store_true", help="show the cases and their fields")
     add("--dtype", type=among(DTYPE_BYTES), default=["float32"], help="float32, float64 or both")

@@ -12,11 +12,13 @@ import croton
 import croton.tensor as T
 from croton.graph import Variable
 from croton.tensor.nnet import abstract_conv
+from croton.tensor.shared_randomstreams import RandomStreams
 from croton_kernels.cuda.device import open_device
-from croton_models.bench import kernels
+from croton_models.bench import corners, kernels
 from croton_models.bench.case import Arrays, Case
 from croton_models.bench.engines import Variant, repeating
-from croton_models.bench.steps import Autoencoder, Classifier, Step
+from croton_models.bench.steps import ADAM_EPSILON, Autoencoder, Classifier, Step
+from croton_models.optimisers import adam, sgd
 
 
 def start(device: str) -> str:
@@ -45,9 +47,6 @@ def values(shared: list[Any]) -> Arrays:
     return [variable.get_value() for variable in shared]
 
 
-correlate = partial(T.nnet.conv2d, filter_flip=False)
-
-
 def max_pool(images: Variable, window: int) -> Variable:
     return T.signal.pool.pool_2d(images, (window, window), ignore_border=True)
 
@@ -60,13 +59,35 @@ def expression(case: Case, *operands: Variable) -> Variable:
             return T.nnet.softmax(x) if axis else T.nnet.softmax(x.T).T
         case kernels.MaxPool(window=window), (images,):
             return max_pool(images, window)
-        case kernels.ConvImageGradient(images=shape), (maps, weights):
-            return abstract_conv.conv2d_grad_wrt_inputs(maps, weights, shape, filter_flip=False)
-        case kernels.ConvFilterGradient(weights=shape), (images, maps):
-            return abstract_conv.conv2d_grad_wrt_weights(images, maps, shape, filter_flip=False)
-        case kernels.Conv(), (images, weights):
-            return correlate(images, weights)
+        case kernels.Conv() as conv, (first, second):
+            return convolution(conv, first, second)
+        case corners.Gelu(), (x,):
+            return x * (1 + T.erf(x * 0.5**0.5)) / 2
+        case corners.Normalisation(axis=axis, epsilon=epsilon), (x,):
+            deviation = T.sqrt(x.var(axis, keepdims=True) + epsilon)
+            return (x - x.mean(axis, keepdims=True)) / deviation
+        case corners.Scatter(rows=rows, columns=columns), (x, numbers):
+            return T.inc_subtensor(T.zeros((rows, columns), x.dtype)[numbers], x)
+        case corners.Gather(), (table, numbers):
+            return table[numbers]
+        case corners.Normal(length=length), (like,):
+            return RandomStreams(0).normal((length,), dtype=like.dtype)
+        case corners.Uniform(length=length), (like,):
+            return RandomStreams(0).uniform((length,), dtype=like.dtype)
+        case corners.Recurrence(), (xs, w):
+            return croton.foldl(lambda x, h: T.tanh(x + h @ w), xs, T.zeros_like(xs[0]))[0]
     return T.nearest(*operands)
+
+
+def convolution(case: kernels.Conv, first: Variable, second: Variable) -> Variable:
+    options: dict[str, Any] = dict(
+        subsample=(case.stride,) * 2, num_groups=case.groups, filter_flip=False
+    )
+    if isinstance(case, kernels.ConvImageGradient):
+        return abstract_conv.conv2d_grad_wrt_inputs(first, second, case.images, **options)
+    if isinstance(case, kernels.ConvFilterGradient):
+        return abstract_conv.conv2d_grad_wrt_weights(first, second, case.weights, **options)
+    return T.nnet.conv2d(first, second, **options)
 
 
 def training_step(case: Step, operands: list[Any], device: str) -> Callable[[int], object]:
@@ -78,7 +99,8 @@ def training_step(case: Step, operands: list[Any], device: str) -> Callable[[int
     else:
         assert isinstance(case, Autoencoder)
         cost = autoencoder_cost(case, params, rows[batch])
-    updates = {p: p - case.rate * g for p, g in zip(params, T.grad(cost, params), strict=True)}
+    rule = partial(adam, epsilon=ADAM_EPSILON) if case.optimiser == "adam" else sgd
+    updates = dict(rule(params, T.grad(cost, params), case.rate))
     if device == "cpu":
         return croton.function([index], cost, updates=updates, device=device)
     updates[croton.shared(np.zeros((), cost.dtype))] = cost  # Returning it would wait for it.
@@ -87,13 +109,16 @@ def training_step(case: Step, operands: list[Any], device: str) -> Callable[[int
 
 def classifier_cost(case: Classifier, params: list[Variable], x: Variable, y: Variable) -> Variable:
     activation = {"tanh": T.tanh, "sigmoid": T.nnet.sigmoid, "relu": T.nnet.relu}[case.activation]
+    streams, kept = RandomStreams(0), 1 - case.dropout
     *hidden, (w_out, b_out) = zip(params[::2], params[1::2], strict=True)
     h = x.reshape((case.batch, *case.image)) if case.filters else x
     for w, b in hidden:
         if w.ndim == 4:
-            h = activation(max_pool(correlate(h, w), 2) + b[:, None, None])
+            h = activation(max_pool(T.nnet.conv2d(h, w, filter_flip=False), 2) + b[:, None, None])
         else:
             h = activation(h.flatten(2) @ w + b)
+            if case.dropout:
+                h *= streams.binomial(h.shape, p=kept, dtype=h.dtype) / kept
     p = T.nnet.softmax(h.flatten(2) @ w_out + b_out)
     cost = T.nnet.categorical_crossentropy(p, y).mean()
     return cost + case.l2 * sum((w**2).sum() for w in params[::2]) if case.l2 else cost
@@ -101,7 +126,6 @@ def classifier_cost(case: Classifier, params: list[Variable], x: Variable, y: Va
 
 def autoencoder_cost(case: Autoencoder, params: list[Variable], x: Variable) -> Variable:
     w, b, b_back = params
-    streams = T.shared_randomstreams.RandomStreams(0)
-    kept = streams.binomial(x.shape, p=1 - case.corruption, dtype=x.dtype)
+    kept = RandomStreams(0).binomial(x.shape, p=1 - case.corruption, dtype=x.dtype)
     rebuilt = T.nnet.sigmoid(T.nnet.sigmoid((x * kept) @ w + b) @ w.T + b_back)
     return T.nnet.binary_crossentropy(rebuilt, x).sum(axis=1).mean()

@@ -6,7 +6,7 @@ from functools import partial, reduce
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from croton_models.bench import kernels
+from croton_models.bench import corners, kernels
 from croton_models.bench.case import Arrays, Case
 from croton_models.bench.engines import Variant, repeating
 
@@ -20,11 +20,13 @@ def start(device: str) -> str:
 def variants(case: Case, operands: Arrays, device: str) -> Iterator[Variant]:
     match case:
         case kernels.Formula():
-            yield repeating("", partial(case.formula, np, *operands))
+            yield repeating("", lambda: np.ascontiguousarray(case.formula(np, *operands)))
         case kernels.Softmax():
             yield repeating("", partial(softmax, case.axis, *operands))
         case kernels.MaxPool():
             yield repeating("", partial(max_pool, case.window, *operands))
+        case kernels.Conv() if case.stride > 1 or case.groups > 1:
+            return
         case kernels.ConvImageGradient():
             yield repeating("", partial(image_gradient, case, *operands))
         case kernels.ConvFilterGradient():
@@ -33,6 +35,33 @@ def variants(case: Case, operands: Arrays, device: str) -> Iterator[Variant]:
             yield repeating("", partial(correlate, *operands))
         case kernels.Assignment():
             yield repeating("", partial(assign, *operands))
+        case corners.Normalisation():
+            yield repeating("", partial(normalise, case, *operands))
+        case corners.Scatter():
+            yield repeating("", partial(scatter, case.rows, *operands))
+        case corners.Gather():
+            yield repeating("", partial(np.take, *operands, axis=0))
+        case corners.Uniform():
+            rng = np.random.default_rng(0)
+            draw = rng.standard_normal if isinstance(case, corners.Normal) else rng.random
+            yield repeating("", partial(draw, case.length, operands[0].dtype))
+        case corners.Recurrence():
+            xs, w = operands
+            start = np.zeros_like(xs[0])
+            yield repeating("", partial(reduce, lambda h, x: np.tanh(x + h @ w), xs, start))
+
+
+def normalise(case: corners.Normalisation, x: np.ndarray) -> np.ndarray:
+    result = x - x.mean(case.axis, keepdims=True)
+    result /= np.sqrt(np.square(result).mean(case.axis, keepdims=True) + case.epsilon)
+    return result
+
+
+def scatter(rows: int, x: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    table = np.zeros((rows, x.shape[1]), x.dtype)
+    columns = 0 if x.shape[1] == 1 else slice(None)  # Vectors take a much faster path.
+    np.add.at(table[:, columns], numbers, x[:, columns])
+    return table
 
 
 def softmax(axis: int, x: np.ndarray) -> np.ndarray:

@@ -10,10 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from croton_models.bench import kernels
+from croton_models.bench import corners, kernels
 from croton_models.bench.case import Arrays, Case
 from croton_models.bench.engines import Variant, repeating
-from croton_models.bench.steps import Autoencoder, Classifier, Step
+from croton_models.bench.steps import ADAM_EPSILON, Autoencoder, Classifier, Step
 
 POINTS_IN_CACHE = 2048
 
@@ -31,9 +31,10 @@ def variants(case: Case, operands: Arrays, device: str) -> Iterator[Variant]:
     names = ["eager"]
     if isinstance(case, kernels.Windowed):
         names.append("channels-last")
-    if device == "cuda" and isinstance(case, Step):
+    has_state = isinstance(case, Step) and case.optimiser == "adam"
+    if device == "cuda" and isinstance(case, Step) and not has_state:
         names.append("graph")
-    if os.environ.get("CROTON_BENCH_TORCH_COMPILE"):
+    if os.environ.get("CROTON_BENCH_TORCH_COMPILE") and not has_state:
         torch.compiler.reset()  # It compiles one function only so many times.
         names.append("compile")
     for name in names:
@@ -57,20 +58,46 @@ def channels_last(tensor: Tensor) -> Tensor:
 
 
 def kernel(case: Case, *operands: Tensor) -> Tensor:
+    x, *others = operands
     if isinstance(case, kernels.Formula):
-        return case.formula(torch, *operands)
+        return case.formula(torch, *operands).contiguous()
     if isinstance(case, kernels.Softmax):
-        return torch.softmax(*operands, case.axis)
+        return torch.softmax(x, case.axis)
     if isinstance(case, kernels.MaxPool):
-        return F.max_pool2d(*operands, case.window)
-    first, second = operands
-    if isinstance(case, kernels.ConvImageGradient):
-        return F.conv_transpose2d(first, second)
-    if isinstance(case, kernels.ConvFilterGradient):
-        return torch.nn.grad.conv2d_weight(first, case.weights, second)
+        return F.max_pool2d(x, case.window)
     if isinstance(case, kernels.Conv):
-        return F.conv2d(first, second)
-    return assign(first, second)
+        return convolution(case, *operands)
+    if isinstance(case, corners.Gelu):
+        return F.gelu(x)
+    if isinstance(case, corners.Normalisation):
+        if case.axis:
+            return F.layer_norm(x, x.shape[1:], eps=case.epsilon)
+        return F.batch_norm(x, None, None, training=True, eps=case.epsilon)
+    if isinstance(case, corners.Scatter):
+        table = x.new_zeros(case.rows, case.columns)
+        table.squeeze(1).index_add_(0, others[0], x.squeeze(1))
+        return table
+    if isinstance(case, corners.Gather):
+        return x.squeeze(1).index_select(0, others[0]).view(case.picks, -1)
+    if isinstance(case, corners.Uniform):
+        draw = torch.randn if isinstance(case, corners.Normal) else torch.rand
+        return draw(case.length, dtype=x.dtype, device=x.device)
+    if isinstance(case, corners.Recurrence):
+        h = torch.zeros_like(x[0])
+        for item in x:
+            h = torch.addmm(item, h, others[0]).tanh_()
+        return h
+    return assign(*operands)
+
+
+def convolution(case: kernels.Conv, first: Tensor, second: Tensor) -> Tensor:
+    options = dict(stride=case.stride, groups=case.groups)
+    if isinstance(case, kernels.ConvImageGradient):
+        unread = [(side - case.window) % case.stride for side in case.image[1:]]
+        return F.conv_transpose2d(first, second, output_padding=unread, **options)
+    if isinstance(case, kernels.ConvFilterGradient):
+        return torch.nn.grad.conv2d_weight(first, case.weights, second, **options)
+    return F.conv2d(first, second, **options)
 
 
 def assign(points: Tensor, centroids: Tensor) -> Tensor:
@@ -99,8 +126,17 @@ def training_step(
             p.sub_(g, alpha=case.rate)
         return value
 
+    def with_adam(optimiser: torch.optim.Adam, x: Tensor, y: Tensor) -> None:
+        optimiser.zero_grad()
+        cost(params, x, y).backward()
+        optimiser.step()
+
     update: Callable[[Tensor, Tensor], object] = eager
-    if name == "compile":
+    if case.optimiser == "adam":
+        update = partial(
+            with_adam, torch.optim.Adam(params, case.rate, eps=ADAM_EPSILON, fused=True)
+        )
+    elif name == "compile":
         update = torch.compile(traceable, fullgraph=True, dynamic=False)
     elif name == "graph":
         update = captured(eager, params, [rows[: case.batch], labels[: case.batch].long()])
@@ -141,6 +177,8 @@ def classifier_cost(case: Classifier, params: list[Tensor], x: Tensor, y: Tensor
     for w, b in zip(params[:-2:2], params[1:-2:2], strict=True):
         h = F.max_pool2d(F.conv2d(h, w, b), 2) if w.ndim == 4 else torch.addmm(b, h.flatten(1), w)
         h = getattr(torch, case.activation)(h)
+        if case.dropout and w.ndim == 2:
+            h = F.dropout(h, case.dropout)
     cost = F.cross_entropy(torch.addmm(params[-1], h.flatten(1), params[-2]), y)
     return cost + case.l2 * sum((w * w).sum() for w in params[::2]) if case.l2 else cost
 
