@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 
 import numpy as np
 
+from .host import usable_memory
 from .ir import Buffer, Layout
 from .ir.layout import CACHE_LINE
 
@@ -23,11 +23,10 @@ def aligned_empty(size: int, dtype: str) -> np.ndarray:
 
 def require_memory(size: int, buffers: Iterable[Buffer]) -> None:
     """Refuses early: the system may grant more than it has, and kill the process on its use."""
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if size > installed:
+    if size > (usable := usable_memory()):
         largest = max(buffers, key=lambda buffer: buffer.nbytes)
         raise MemoryError(
-            f"this call needs {size / 2**30:,.1f} GiB of the {installed / 2**30:,.1f} installed; "
+            f"this call needs {size / 2**30:,.1f} GiB of the {usable / 2**30:,.1f} there is; "
             f"its largest array is {largest.dtype}{list(largest.shape)}"
         )
 

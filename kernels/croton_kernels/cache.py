@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import os
-import tempfile
+import platform
+import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 import llvmlite
@@ -15,6 +17,9 @@ import llvmlite
 CAPACITY = 512 * 2**20
 DIGEST = hashlib.sha256().digest_size
 SUFFIX = ".code"
+WRITES_BETWEEN_TRIMS = 1000
+
+_writes = count()
 
 
 def cached(identity: str, build: Callable[[], bytes]) -> bytes:
@@ -27,14 +32,21 @@ def cached(identity: str, build: Callable[[], bytes]) -> bytes:
     with suppress(OSError):
         entry = path.read_bytes()
         if entry[:DIGEST] == seal(key, entry[DIGEST:]):
+            with suppress(OSError):
+                path.touch()  # so that what is still used is the last to go
             return entry[DIGEST:]
     content = build()
     with suppress(OSError):
-        trim_once(folder)
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            draft = Path(scratch, "draft")
+        if not next(_writes) % WRITES_BETWEEN_TRIMS:
+            trim(folder, CAPACITY)
+        draft = path.with_stem(
+            secrets.token_hex()
+        )  # if the writer is killed, it is trimmed in time
+        try:
             draft.write_bytes(seal(key, content) + content)
             draft.replace(path)  # atomic, so readers need no lock
+        finally:
+            draft.unlink(missing_ok=True)
     return content
 
 
@@ -57,21 +69,16 @@ def private_folder() -> Path | None:
 
 @cache
 def compiler_version() -> bytes:
-    digest = hashlib.sha256(llvmlite.__version__.encode())
+    digest = hashlib.sha256(f"{llvmlite.__version__} {platform.libc_ver()}".encode())
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
     return digest.digest()
 
 
 def trim(folder: Path, capacity: int) -> None:
-    """Removes the oldest entries until the rest fit."""
+    """Removes the entries that have gone unused for longest, until the rest fit."""
     entries = {path: path.stat() for path in folder.glob(f"*{SUFFIX}")}
     for path in sorted(entries, key=lambda path: -entries[path].st_mtime):
         capacity -= entries[path].st_blocks * 512
         if capacity < 0:
             path.unlink(missing_ok=True)
-
-
-@cache
-def trim_once(folder: Path) -> None:
-    trim(folder, CAPACITY)

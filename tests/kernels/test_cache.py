@@ -1,6 +1,7 @@
 import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -80,12 +81,13 @@ def test_writers_need_not_take_turns(folder):
     assert len(list(folder.iterdir())) == 4
 
 
-def test_the_oldest_entries_go_when_the_cache_is_over_its_cap(folder, monkeypatch):
+def test_the_entries_longest_unused_go_when_the_cache_is_over_its_cap(folder, monkeypatch):
     for identity in "abcd":
         builds(identity)
         for path in folder.iterdir():
             os.utime(path, (0, path.stat().st_mtime - 100))
     monkeypatch.setattr(cache, "CAPACITY", 2 * path.stat().st_blocks * 512)
-    cache.trim_once.cache_clear()  # as in a new process
+    builds("a")
+    monkeypatch.setattr(cache, "_writes", count())  # as in a new process
     builds("e")
-    assert [builds(identity) for identity in "edcba"] == [False, False, False, True, True]
+    assert [builds(identity) for identity in "eadcb"] == [False, False, False, True, True]

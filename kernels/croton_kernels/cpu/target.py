@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from functools import cache
-from math import ceil
-from pathlib import Path
 
 from llvmlite import binding
+
+from ..host import usable_cores
 
 KIB = 1024
 
@@ -72,26 +72,3 @@ def thread_count() -> int:
     if not wanted.strip().isdecimal() or not 1 <= int(wanted) <= 1024:
         raise ValueError(f"CROTON_THREADS must be a whole number from 1 to 1024, not {wanted!r}")
     return int(wanted)
-
-
-def usable_cores() -> int:
-    has_affinity = hasattr(os, "sched_getaffinity")
-    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-    return min([cores, *cgroup_quotas(Path("/sys/fs/cgroup"), Path("/proc/self/cgroup"))])
-
-
-def cgroup_quotas(root: Path, membership: Path) -> list[int]:
-    """The processor limits, in cores, of this process's control group and of those above it."""
-    if not membership.exists():
-        return []
-    quotas = []
-    for line in membership.read_text().splitlines():
-        _, controllers, path = line.split(":", 2)
-        names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
-        for group in (Path(path), *Path(path).parents):
-            files = [root / controllers / group.relative_to("/") / name for name in names]
-            if all(os.access(file, os.R_OK) for file in files):
-                quota, period = " ".join(file.read_text() for file in files).split()
-                if quota.isdecimal():
-                    quotas.append(ceil(int(quota) / int(period)))
-    return quotas
