@@ -1,4 +1,4 @@
-"""The vector polynomials stay within 4 ulps.
+"""The vector polynomials, and the functions of the C library, stay within 4 ulps.
 
 CROTON_SWEEP_STRIDE=1 tries every float32, which takes minutes for each function.
 """
@@ -23,6 +23,20 @@ EXACT = {
     T.nnet.sigmoid: lambda x: 1 / (1 + np.exp(-x)),
     T.nnet.softplus: lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))),
 }
+CIRCULAR = ["sin", "cos", "tan", "arcsin", "arccos", "arctan"]
+HYPERBOLIC = ["sinh", "cosh", "arcsinh", "arccosh", "arctanh"]
+EXACT |= {getattr(T, name): getattr(np, name) for name in CIRCULAR + HYPERBOLIC}
+
+
+def power(exponent):
+    def function(x):
+        return np.power(x, exponent) if isinstance(x, np.ndarray) else x**exponent
+
+    function.__name__ = f"power {exponent}"
+    return function
+
+
+EXACT |= {function: function for function in map(power, [3, 4, 0.5, -0.5, -1, -2, -0.75])}
 
 pytestmark = [
     pytest.mark.usefixtures("every_cpu"),

@@ -93,3 +93,21 @@ def test_a_step_allocates_only_its_results(floats):
     finally:
         tracemalloc.stop()
     assert result.nbytes <= peak < result.nbytes + 4096
+
+
+def test_a_concatenation_is_written_straight_into_the_result(floats, agrees, stored):
+    x, y = T.matrix("x"), T.matrix("y")
+    agrees({x: floats(30, 7), y: floats(30, 9)}, [T.concatenate([x, T.exp(y)], axis=1)])
+    assert stored() == [30 * 16]
+
+
+def test_updates_that_share_a_gradient_are_one_kernel(floats, executables):
+    x = T.matrix("x")
+    w, mean, square = (croton.shared(floats(40, 30) ** 2) for _ in range(3))
+    g = T.grad(T.tanh(x @ w).sum(), w)
+    new_mean, new_square = 0.9 * mean + 0.1 * g, 0.9 * square + 0.1 * g**2
+    updates = {mean: new_mean, square: new_square, w: w - new_mean / T.sqrt(new_square)}
+    croton.function([x], updates=updates, mode="DebugMode")(floats(8, 40))
+    kernels = [kernel for kernel, _ in executables[-1].describe()]
+    sizes = [[s.buffer.size for s in kernel.stores] for kernel in kernels]
+    assert [each for each in sizes if 40 * 30 in each] == [[40 * 30] * 3]

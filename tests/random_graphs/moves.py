@@ -47,7 +47,7 @@ def binary(d):
 @move(1)
 def power(d):
     x = d.tensor(ANY_RANK)
-    exponent = d.one_of(0, 1, 2, 3, *([-1, -2, 0.5, -0.5, 1.5, d.partner(x)] * x.is_float))
+    exponent = d.one_of(0, 1, 2, 3, *([4, -1, -2, 0.5, -0.5, 1.5, d.partner(x)] * x.is_float))
     d.let(f"{x} ** {exponent}")
 
 
@@ -92,6 +92,14 @@ def product_of_few(d):
     x = d.tensor()
     axis = d.axis(x)
     d.let(f"{x}[{':, ' * axis}:{d.one_of(3, 9) if x.is_float else None}].prod({axis})")
+
+
+@move(2)
+def running(d):
+    x = d.tensor()
+    axis = d.axis(x)
+    few = f"{x}[{':, ' * axis}:{7 if x.is_float else None}]"
+    d.let(d.one_of(*[f"T.cumsum({x}, {axis})"] * 3, f"T.cumprod({few}, {axis})"))
 
 
 @move(2)
@@ -251,7 +259,6 @@ def beyond_kernels(d):
     x = d.tensor()
     d.let(
         d.one_of(
-            f"T.cumsum({x}, {d.axis(x)})",
             f"T.sort({x}, {d.axis(x)})",
             f"{x}[({x} > 0).nonzero()].sum()",
             f"ifelse({d.leaf([], 'bool', 'input')}, {x}, {x}[::-1] * {x})",

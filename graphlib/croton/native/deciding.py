@@ -7,18 +7,6 @@ from croton.compile.graph import Graph
 from croton.graph import Apply, Variable, toposort
 from croton.scan_module.op import Scan
 
-# All their inputs but the first are sizes or bounds.
-SIZED = (
-    ops.Broadcast,
-    ops.Fold,
-    ops.Pad,
-    ops.Reshape,
-    ops.Slice,
-    ops.SumTo,
-    ops.Unslice,
-    ops.Windows,
-)
-
 
 def deciding_shapes(graph: Graph) -> set[Variable]:
     """The variables whose values, and not only whose shapes, bear on some shape in `graph`."""
@@ -38,4 +26,4 @@ def sizes_among_inputs(node: Apply) -> list[Variable]:
         return [steps, *(outer for outer, inner in pairs if inner in inside)]
     if isinstance(node.op, ops.Iota):
         return node.inputs[:1]
-    return node.inputs[1:] if isinstance(node.op, SIZED) else []
+    return node.inputs[1:] if isinstance(node.op, ops.SHAPED_BY_SIZES) else []

@@ -67,9 +67,7 @@ def scatter(
         return one_in_each_row(tracer, op.kind, x, y, indices)
     buffer, index = tracer.store(x), fresh_index(written)
     tracer.emit(index, Store(buffer, picked(indices, index), y[index], op.kind == "add"))
-    result = Tensor.stored(buffer)
-    tracer.patched[result] = buffer
-    return result
+    return Tensor.stored(buffer)
 
 
 def one_in_each_row(

@@ -13,8 +13,7 @@ from croton_kernels.ir import Buffer, Check, Expr, Kernel, Loop, Routine, Size, 
 from croton_kernels.ir.algebra import ZERO, call, integer, linear, load
 from croton_kernels.ir.expr import capacity
 from croton_kernels.ir.kernel import AGAIN, fresh_index
-from croton_kernels.passes.commit import commit_in_place
-from croton_kernels.passes.fuse import fuse
+from croton_kernels.passes import optimise
 
 Trace = Callable[[Sequence[Variable], Sequence[Variable]], None]
 """Lowers all that lies between some roots and some variables that have tensors already."""
@@ -57,10 +56,11 @@ def lower_loop(op: Scan, tracer: Tracer, trace: Trace, inputs: Sequence[Variable
         stacks = [stack(tracer, tracer.tensors[v], steps, now) for v in emitted]
         updates = carry(tracer, next_states, states)
     if steps:
-        step = commit_in_place(fuse(Routine(body, {}, stacks, updates)))
+        step = optimise(Routine(body, {}, stacks, updates))
         kernels = [kernel.renamed(step.updates) for kernel in step.kernels]
         kernels.append(advance(counter, steps, tracer.origins))
         tracer.kernels.append(Loop.of(kernels, capacity(steps)))
+        stacks = step.results
     return [Tensor.stored(buffer) for buffer in (*states, *stacks)]
 
 
@@ -85,7 +85,7 @@ def carry(
         if new.shape != state.sizes:
             raise ValueError(f"a step changed a state's shape, {state.sizes}, to {new.shape}")
         if state.size:
-            updates[tracer.hand_over(new, state)] = state
+            updates[tracer.successor(new, state)] = state
     return updates
 
 

@@ -37,7 +37,7 @@ class Timed:
 
     def lines(self, listings: bool) -> Iterator[str]:
         means = self.seconds / max(1, self.calls - 1)
-        yield f"{len(means)} kernels, {means.sum() * 1e6:.1f} us a call, {self.calls} calls"
+        yield f"{len(means)} kernel(s), {means.sum() * 1e6:.1f} us a call, {self.calls} calls"
         yield f"{'us':>10} {'share':>6} {'GFLOP/s':>8} {'bytes':>12}  schedule and origin"
         names: dict[Buffer, str] = {}
         for (kernel, schedule), mean in zip(self.describe(), means, strict=True):

@@ -12,7 +12,7 @@ from croton import ops
 from croton.compile.graph import Graph
 from croton.graph import Apply, Constant, SharedVariable, Variable, explain, leaves, toposort
 from croton.graph.perform import perform
-from croton.native import indexing, nearest, views, windows  # noqa: F401  (they register their rules)
+from croton.native import indexing, nearest, running, views, windows  # noqa: F401  (they add rules)
 from croton.native.loops import lower_loop
 from croton.native.rules import lower
 from croton.native.sizes import Point, sampled, varies
@@ -20,8 +20,7 @@ from croton.native.sparse import Sparsity
 from croton.native.tracer import Shape, Tensor, Tracer
 from croton.scan_module.op import Scan
 from croton_kernels.ir import Buffer, Const, Layout, Routine
-from croton_kernels.passes.commit import commit_in_place
-from croton_kernels.passes.fuse import fuse
+from croton_kernels.passes import optimise
 
 LONGEST_SHAPE = 64  # arithmetic on constants this small is done once, by NumPy
 
@@ -58,11 +57,11 @@ def specialise(
             results.append(tracer.store(tensor))
             replaced.append(target)
         elif old.size:
-            updates[tracer.hand_over(tensor, old)] = old
+            updates[tracer.successor(tensor, old)] = old
     arguments = {buffers[v]: layout for v, (_, layout) in passed.items()}
     arguments |= {extent.buffer: Layout.dense(()) for extent in tracer.varying.extents.values()}
     routine = Routine(tracer.kernels, arguments, results, updates, tracer.constants)
-    return Specialised(commit_in_place(fuse(routine)), replaced, tracer.fallible)
+    return Specialised(optimise(routine), replaced, tracer.fallible)
 
 
 class Lowering:

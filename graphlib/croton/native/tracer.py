@@ -84,18 +84,17 @@ class Tracer:
         self.constants: dict[Buffer, np.ndarray] = {}
         self.fallible: list[Apply] = []  # by status, from FIRST_ERROR on
         self.memo: dict[Hashable, Any] = {}  # what rules share, each under keys of its own
-        self.patched: dict[Tensor, Buffer] = {}  # copies of which a few elements were then changed
         self.node: Apply | None = None
         self.loop: Apply | None = None  # the outermost one that is being traced
 
     @contextmanager
     def apart(self) -> Iterator[list[Kernel]]:
         """Collects the body of a loop, from which nothing may be reused afterwards."""
-        outside = self.kernels, self.memo, self.patched, self.node, self.loop
-        self.kernels, self.memo, self.patched = [], dict(self.memo), {}
+        outside = self.kernels, self.memo, self.node, self.loop
+        self.kernels, self.memo = [], dict(self.memo)
         self.loop = self.loop or self.node
         yield self.kernels
-        self.kernels, self.memo, self.patched, self.node, self.loop = outside
+        self.kernels, self.memo, self.node, self.loop = outside
 
     @property
     def origins(self) -> tuple[str, ...]:
@@ -116,10 +115,7 @@ class Tracer:
         self.emit(index, *stores)
         return [Tensor.stored(store.buffer) for store in stores]
 
-    def hand_over(self, tensor: Tensor, old: Buffer) -> Buffer:
-        """A buffer to succeed `old`. Fusion cannot dissolve a patched one, so it is not copied."""
-        if tensor in self.patched and self.patched[tensor].shape == old.shape:
-            return self.patched.pop(tensor)
+    def successor(self, tensor: Tensor, old: Buffer) -> Buffer:
         return self.store(Tensor.of(old.sizes, tensor.__getitem__))
 
     def compute(self, shape: Sequence[Size], element: Callable[[Index], Expr]) -> Tensor:

@@ -7,7 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import e, factorial, inf, log2, nan, sqrt
+
+from numpy.polynomial import Chebyshev, Polynomial
 
 from .values import Value
 
@@ -21,11 +24,29 @@ class Format:
     exp_terms: int
     log_terms: int
 
+    @cached_property
+    def exp_series(self) -> list[float]:
+        """Of (exp(r) - 1 - r) / r**2."""
+        taylor, reach = [1 / factorial(k + 2) for k in range(20)], 0.5 / log2(e)
+        return economised(taylor, (-reach, reach), self.exp_terms)
+
+    @cached_property
+    def log_series(self) -> list[float]:
+        """Of (2 atanh(s) / s - 2) / s**2, in powers of s**2."""
+        taylor, reach = [2 / (2 * k + 3) for k in range(20)], (sqrt(2) - 1) / (sqrt(2) + 1)
+        return economised(taylor, (0, reach**2), self.log_terms)
+
 
 FORMATS = {
-    "float32": Format("int32", 23, 127, (0.693359375, -2.1219444005469057e-4), 7, 4),
-    "float64": Format("int64", 52, 1023, (0.6931471803691238, 1.9082149292705877e-10), 13, 10),
+    "float32": Format("int32", 23, 127, (0.693359375, -2.1219444005469057e-4), 5, 3),
+    "float64": Format("int64", 52, 1023, (0.6931471803691238, 1.9082149292705877e-10), 10, 7),
 }
+
+
+def economised(taylor: list[float], domain: tuple[float, float], terms: int) -> list[float]:
+    """Dropping Chebyshev terms in place of powers spreads the error evenly over the domain."""
+    series = Polynomial(taylor).convert(domain, Chebyshev).truncate(terms)
+    return list(series.convert(kind=Polynomial).coef)
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -43,44 +64,28 @@ def at_most(x: Value, high: float) -> Value:
     return (x > high).select(high, x)
 
 
-def exp_parts(x: Value) -> tuple[Value, Value]:
-    """An integer n and a small q for which exp(x) = 2**n * (1 + q)."""
+def exp_parts(x: Value, halvings: int = 0) -> tuple[Value, Value]:
+    """A power of two and a small r for which exp(x) = power * 2**halvings * exp(r)."""
     form = FORMATS[x.dtype]
-    # Adding this rounds to an integer, which can then be read from the low bits.
-    rounder = x.code.constant(1.5 * 2**form.mantissa, x.dtype)
+    # Adding this rounds to an integer, and leaves the power's exponent field in the low bits.
+    rounder = 1.5 * 2**form.mantissa + form.bias - halvings
     shifted = x.fma(log2(e), rounder)
     whole = shifted - rounder
     r = whole.fma(-form.ln2[1], whole.fma(-form.ln2[0], x))
-    series = polynomial(r, [1 / factorial(k) for k in range(2, form.exp_terms + 1)])
-    n = shifted.reinterpret(form.integer) - rounder.reinterpret(form.integer)
-    return n, series.fma(r * r, r)
-
-
-def power_of_two(n: Value, dtype: str) -> Value:
-    form = FORMATS[dtype]
-    return ((n + form.bias) << form.mantissa).reinterpret(dtype)
+    return (shifted.reinterpret(form.integer) << form.mantissa).reinterpret(x.dtype), r
 
 
 def exp(x: Value) -> Value:
-    limit = (FORMATS[x.dtype].bias + 2) / log2(e)
-    n, q = exp_parts(at_least(at_most(x, limit), -limit))
-    # Two factors, because 2**n alone may be out of range where the result is not.
-    half = n >> 1
-    first = power_of_two(half, x.dtype)
-    return q.fma(first, first) * power_of_two(n - half, x.dtype)
-
-
-def exp_of_negative(x: Value) -> Value:
-    """exp(-|x|), which cannot overflow."""
-    n, q = exp_parts(at_least(-abs(x), -FORMATS[x.dtype].bias / log2(e)))
-    # Not q * scale + scale: without a fused multiply-add, the product could be flushed to zero.
-    return (q + 1) * power_of_two(n, x.dtype)
+    """Half the power is in range wherever the result is, and at the limits is 0 and infinity."""
+    form = FORMATS[x.dtype]
+    low, high = (1 - form.bias) / log2(e), (form.bias + 2) / log2(e)
+    half_power, r = exp_parts(at_least(at_most(x, high), low), halvings=1)
+    return polynomial(r, [2 * c for c in (1, 1, *form.exp_series)]) * half_power
 
 
 def moderate_expm1(x: Value) -> Value:
-    n, q = exp_parts(x)
-    scale = power_of_two(n, x.dtype)
-    return q.fma(scale, scale - 1)
+    power, r = exp_parts(x)
+    return polynomial(r, FORMATS[x.dtype].exp_series).fma(r * r, r).fma(power, power - 1)
 
 
 def expm1(x: Value) -> Value:
@@ -94,12 +99,11 @@ def tanh(x: Value) -> Value:
 
 
 def sigmoid(x: Value) -> Value:
-    small = exp_of_negative(x)
-    return (x < 0).select(small, 1) / (small + 1)
+    return x.code.constant(1, x.dtype) / (exp(-x) + 1)
 
 
 def softplus(x: Value) -> Value:
-    small = exp_of_negative(x)
+    small = exp(-abs(x))
     # Halving 1 + small, where it is large, brings it into the range of the series.
     halve = small > sqrt(2) - 1
     fraction = halve.select(small.fma(0.5, -0.5), small)
@@ -111,7 +115,7 @@ def log_of_parts(n: Value, f: Value) -> Value:
     form = FORMATS[f.dtype]
     s = f / (f + 2)
     square = s * s
-    series = polynomial(square, [2 / (2 * k + 3) for k in range(form.log_terms)])
+    series = polynomial(square, form.log_series)
     near_one = s.fma(series.fma(square, -f), f)  # 2 atanh(s), arranged so that f stays exact
     return n.fma(form.ln2[0], n.fma(form.ln2[1], near_one))
 

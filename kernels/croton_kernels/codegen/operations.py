@@ -7,43 +7,16 @@ from collections.abc import Callable
 from functools import partial
 from math import inf
 
-from llvmlite import ir
-
 from . import elementary
-from .values import INT32, RELATIONS, Code, Value, llvm_type
+from .library import through_library
+from .values import RELATIONS, Value, llvm_type
 
+POLYNOMIALS = ("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "softplus")
 C_NAMES = {
-    **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "erf", "erfc")},
+    **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "erf", "erfc", "pow")},
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
     "gammaln": "lgamma",
 }
-
-
-def through_library(name: str, *operands: Value) -> Value:
-    """A function of the C library, applied lane by lane."""
-    code = operands[0].code
-    args = code.align(*operands)
-    x = args[0]
-    symbol = f"{name}f" if x.dtype == "float32" else name
-    if x.lanes == 1:
-        return x.like(code.call(symbol, x.llvm.type, *(arg.llvm for arg in args)))
-    module, wrapper = code.function.module, f"{symbol}.lanes"
-    if wrapper not in module.globals:
-        signature = ir.FunctionType(x.llvm.type, [x.llvm.type] * len(args))
-        apply_to_each_lane(ir.Function(module, signature, wrapper), symbol, x)
-    return x.like(code.call(wrapper, x.llvm.type, *(arg.llvm for arg in args)))
-
-
-def apply_to_each_lane(function: ir.Function, symbol: str, like: Value) -> None:
-    """Writes `function`. It is not inlined, or every use would add a call for each lane."""
-    function.linkage = "internal"
-    function.attributes.add("noinline")
-    code, result = Code(function), like.llvm.type(ir.Undefined)
-    for lane in map(INT32, range(like.lanes)):
-        scalars = [code.builder.extract_element(arg, lane) for arg in function.args]
-        one = code.call(symbol, llvm_type(like.dtype), *scalars)
-        result = code.builder.insert_element(result, one, lane)
-    code.builder.ret(result)
 
 
 def extreme(relation: str, a: Value, b: Value) -> Value:
@@ -88,15 +61,6 @@ def shift(direction: Callable[[Value, Value], Value], x: Value, by: Value) -> Va
     return in_range.select(shifted, direction(shifted, x.code.constant(1, x.dtype)))
 
 
-def power(x: Value, y: Value) -> Value:
-    is_fraction = isinstance(y.llvm, ir.Constant) and y.llvm.constant % 1 > 0
-    if x.dtype == "float64" or not is_fraction:
-        return through_library("pow", x, y)
-    # float64 has digits to spare for a fixed fractional power of a float32.
-    base = x.equals(-inf).select(inf, x).cast("float64")
-    return elementary.exp(elementary.log(base) * y.cast("float64")).cast("float32")
-
-
 def pairs(a: Value, b: Value) -> Value:
     """Takes each int32 as two int16, and adds the two products."""
     a, b = a.code.align(a, b)
@@ -122,7 +86,6 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "div": operator.truediv,
     "floordiv": lambda a, b: divide_with_floor(a, b)[0],
     "mod": lambda a, b: divide_with_floor(a, b)[1],
-    "pow": power,
     "neg": operator.neg,
     "abs": abs,
     "sign": sign,
@@ -140,13 +103,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "isnan": Value.is_nan,
     "isinf": lambda x: abs(x).equals(inf) if x.is_float else x.is_nan(),
     "sqrt": lambda x: x.intrinsic("sqrt"),
-    "exp": elementary.exp,
-    "expm1": elementary.expm1,
-    "log": elementary.log,
-    "log1p": elementary.log1p,
-    "tanh": elementary.tanh,
-    "sigmoid": elementary.sigmoid,
-    "softplus": elementary.softplus,
+    **{name: getattr(elementary, name) for name in POLYNOMIALS},
     **{name: partial(compare, name) for name in RELATIONS},
     **{name: partial(rounding, name) for name in ("floor", "ceil", "trunc", "rint")},
     **{name: partial(through_library, symbol) for name, symbol in C_NAMES.items()},

@@ -157,6 +157,11 @@ class Value:
         picked = self.code.builder.shuffle_vector(self.llvm, other.llvm, mask)
         return Value(self.code, picked, self.dtype, len(picks))
 
+    def pieces(self, lanes: int) -> list[Value]:
+        if lanes == self.lanes:
+            return [self]
+        return [self.shuffle(self, range(n, n + lanes)) for n in range(0, self.lanes, lanes)]
+
     def lane(self, n: int) -> Value:
         element = self.code.builder.extract_element(self.llvm, INT32(n))
         return Value(self.code, element, self.dtype, 1)
@@ -193,11 +198,20 @@ class Value:
         return self.like(convert(safe.llvm, llvm_type(wide, self.lanes)), wide).cast(dtype)
 
 
-class Code:
-    """Writes one function."""
+def concatenated(pieces: Sequence[Value]) -> Value:
+    """Of equal vectors, as many as a power of two."""
+    if len(pieces) == 1:
+        return pieces[0]
+    half = len(pieces) // 2
+    low, high = concatenated(pieces[:half]), concatenated(pieces[half:])
+    return low.shuffle(high, range(2 * low.lanes))
 
-    def __init__(self, function: ir.Function) -> None:
-        self.function = function
+
+class Code:
+    """Writes one function. `vector_bytes` is the most that it can pass in a register."""
+
+    def __init__(self, function: ir.Function, vector_bytes: int = 0) -> None:
+        self.function, self.vector_bytes = function, vector_bytes
         self.builder = ir.IRBuilder(function.append_basic_block())
 
     def constant(self, value: float, dtype: str) -> Value:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..arrays import require_memory
 from ..cache import cached
+from ..host import usable_memory
 from ..ir import Buffer, Kernel, Layout, Loop, Routine
 from ..ir.text import Listing, show
 from ..passes.memory import plan_memory
@@ -46,6 +47,7 @@ def blueprint(routine: Routine, target: Target, threads: int) -> Blueprint:
         return marshal.dumps(([tuple(part) for part in made.parts], made.temporaries, made.arena))
 
     key = f"{target} {target.triple}, {threads} threads, format {marshal.version}\n{spell(routine)}"
+    key += f"\n{usable_memory()} bytes"  # what fits in one container may not in the next
     parts, *memory = marshal.loads(cached(key, build))
     return Blueprint([Part(*part) for part in parts], *memory)
 
@@ -74,7 +76,7 @@ def design(routine: Routine, target: Target, threads: int) -> Blueprint:
     slots |= {new: slots[old] for new, old in routine.updates.items()}
 
     def part(step: Scheduled) -> Part:
-        code = jit.compiled(identity(step, layouts), partial(source, step, layouts), target)
+        code = jit.compiled(identity(step, layouts), partial(source, step, layouts, target), target)
         tasks, cycles = step.schedule.tasks, int(step.cycles) + 1
         chunks = max(1, min(MOST_CHUNKS, tasks // step.members, cycles // CHUNK_CYCLES))
         numbers = [slots[buffer] for buffer in step.kernel.buffers]
@@ -103,5 +105,5 @@ def identity(step: Scheduled, layouts: dict[Buffer, Layout]) -> str:
     return f"{listing}\n{step.schedule.describe(listing.axis)}\n{buffers}"
 
 
-def source(step: Scheduled, layouts: dict[Buffer, Layout]) -> str:
-    return str(emit(step.kernel, step.schedule, layouts))
+def source(step: Scheduled, layouts: dict[Buffer, Layout], target: Target) -> str:
+    return str(emit(step.kernel, step.schedule, layouts, target))

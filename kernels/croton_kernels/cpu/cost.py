@@ -11,12 +11,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
 
+from ..codegen.access import is_spaced
 from ..codegen.operations import C_NAMES
 from ..ir import Access, Axis, Call, Kernel, Layout, Load, Reduce, Store
 from ..ir.algebra import is_float
 from ..ir.expr import walk_in_context
 from ..ir.layout import CACHE_LINE, ceil_div
-from .access import is_spaced
 from .machine import Machine
 from .schedule import Schedule
 from .traffic import Laid, Nest
@@ -33,9 +33,10 @@ PER_INSTRUCTION = 0.3  # a little for the size of the code, which takes time to 
 LIBRARY_CALL = 60
 MANY_PAGES = 2**21  # bytes, beyond which prefetchers and the TLB lose track of a strided walk
 
-INSTRUCTIONS = {"div": 8, "sqrt": 10, "exp": 20, "log": 28, "tanh": 28, "sigmoid": 26}
+INSTRUCTIONS = {"div": 8, "sqrt": 10, "exp": 16, "log": 26, "tanh": 26, "sigmoid": 22}
 INSTRUCTIONS |= {"expm1": 44, "log1p": 40, "softplus": 40, "gate": 2, "maximum": 3, "minimum": 3}
-BY_LANE = {*C_NAMES, "pow", "mod", "floordiv"}
+INSTRUCTIONS |= dict.fromkeys(C_NAMES, 50)
+BY_LANE = {"gammaln", "mod", "floordiv"}
 
 
 @dataclass

@@ -14,25 +14,28 @@ from typing import Any
 
 from llvmlite import ir
 
+from ..codegen.access import Place, advance
 from ..codegen.operations import OPERATIONS
 from ..codegen.values import INT64, POINTER, Code, Value
 from ..ir import INDEX, Axis, Buffer, Call, Expr, Kernel, Layout, Load, Store
 from ..ir.algebra import is_float
 from ..ir.expr import limits, walk_in_context
 from ..ir.layout import round_up
-from .access import Place, advance
 from .schedule import Schedule
+from .target import Target
 from .tile import Tile
 
 ENTRY = "kernel"
 BEYOND_L2 = 2**19  # bytes
 
 
-def emit(kernel: Kernel, schedule: Schedule, layouts: Mapping[Buffer, Layout]) -> ir.Module:
+def emit(
+    kernel: Kernel, schedule: Schedule, layouts: Mapping[Buffer, Layout], target: Target
+) -> ir.Module:
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(INT64, [POINTER, POINTER, INT64, INT64]), ENTRY)
     function.attributes.add("nounwind")
-    code = Code(function)
+    code = Code(function, target.vector_bytes)
     addresses, slots, first, last = function.args
     pointers = {}
     for n, buffer in enumerate(kernel.buffers):
@@ -139,7 +142,7 @@ class LoopNest:
         points = self.tile.points(self.axes)
         for read in self.late_reads:
             self.tile.prefetch(read, points)
-        for point in points:
+        for point in self.tile.in_step([store.value for store in self.kernel.stores], points):
             # An update in place overwrites what the other stores may still have to read.
             stores = self.kernel.stores
             values = [[self.tile.value(part, point) for part in factors(s)] for s in stores]

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from llvmlite import binding
 
 from ..cache import cached
+from ..codegen.library import vector_library
 from .target import Target
 
 LIBRARIES_PER_LINKER = 256
@@ -52,6 +53,7 @@ def assembly(source: str, target: Target) -> str:
 @lru_cache(maxsize=1)
 def linker(generation: int) -> binding.LLJIT:
     """A linker keeps some kilobytes of each library for ever, but dies with the last of them."""
+    vector_library()
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     return binding.create_lljit_compiler(use_jit_link=True)

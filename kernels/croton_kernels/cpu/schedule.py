@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from ..ir import Access, Axis, Buffer, Expr, Layout, Load, Reduce
+from ..codegen.operations import POLYNOMIALS
+from ..ir import Access, Axis, Buffer, Call, Expr, Layout, Load, Reduce
 from ..ir.algebra import terms_of
+from ..ir.expr import walk
 from ..ir.layout import ceil_div
+
+CHAINS_AT_ONCE = 4
+
+
+def polynomials(roots: Sequence[Expr]) -> list[Call]:
+    """Each is one long chain of instructions, and a core looks too little ahead to overlap two."""
+    return [e for e in walk(*roots) if isinstance(e, Call) and e.op in POLYNOMIALS]
 
 
 @dataclass(frozen=True)

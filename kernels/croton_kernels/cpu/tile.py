@@ -10,23 +10,23 @@ from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import product
+from functools import partial
+from itertools import islice, product
 from math import prod
 from typing import Any
 
 from llvmlite import ir
 
+from ..codegen.access import Place, advance, forget_memory, is_spaced, prefetch, read_spaced
+from ..codegen.evaluate import arithmetic
 from ..codegen.operations import OPERATIONS, pairs
 from ..codegen.reducers import Locator, Reducer, State, reducer_kind
-from ..codegen.values import Code, Value
+from ..codegen.values import Code, Value, concatenated
 from ..ir import (
     INDEX,
     Access,
-    Affine,
     Axis,
     Buffer,
-    Call,
-    Const,
     Expr,
     Kernel,
     Layout,
@@ -36,9 +36,9 @@ from ..ir import (
     RunnerUp,
 )
 from ..ir.algebra import row_major, terms_of
+from ..ir.expr import walk_in_context
 from ..ir.layout import CACHE_LINE, ceil_div
-from .access import Place, advance, forget_memory, is_spaced, prefetch, read_spaced
-from .schedule import Schedule
+from .schedule import CHAINS_AT_ONCE, Schedule, polynomials
 
 Point = Mapping[Axis, int]  # distances from the tile's corner
 
@@ -129,18 +129,23 @@ class Tile:
             self.known[key] = self.compute(expr, point)
         return self.known[key]
 
+    def in_step(self, roots: Sequence[Expr], points: Sequence[Point]) -> Iterator[Point]:
+        """The points, with the polynomials in `roots` evaluated for a few as one vector."""
+        lane, lanes = self.schedule.lane, self.schedule.lanes
+        outside = {expr for expr, around in walk_in_context(*roots) if not around}
+        chains = [expr for expr in polynomials(roots) if expr in outside and lane in expr.axes]
+        while points:
+            count = min(CHAINS_AT_ONCE, 1 << len(points).bit_length() - 1)
+            group, points = points[:count], points[count:]
+            for expr in chains:
+                keys = [key_of(expr, point) for point in group]
+                if len({key for key in keys if key not in self.known}) == count:
+                    x = concatenated([self.value(expr.args[0], at).spread(lanes) for at in group])
+                    self.known.update(zip(keys, OPERATIONS[expr.op](x).pieces(lanes), strict=True))
+            yield from group
+
     def compute(self, expr: Expr, point: Point) -> Value:
         match expr:
-            case Const(dtype):
-                return self.code.constant(expr.value, dtype)
-            case Axis() | Affine():
-                return self.integer(expr, point, INDEX)
-            case Call("cast", "int32", (Axis() | Affine() as x,)):
-                return self.integer(x, point, "int32")
-            case Call("cast", dtype, (x,)):
-                return self.value(x, point).cast(dtype)
-            case Call(op, _, args):
-                return OPERATIONS[op](*[self.value(arg, point) for arg in args])
             case Load():
                 across = self.schedule.transposes(expr, self.layouts[expr.buffer])
                 if across is None:
@@ -150,6 +155,9 @@ class Tile:
                 self.value(extreme, point)
             case Reduce():
                 self.reduce(expr)
+            case _:
+                value = partial(self.value, point=point)
+                return arithmetic(self.code, expr, value, partial(self.integer, point=point))
         return self.known[key_of(expr, point)]
 
     def split_offset(self, expr: Expr, point: Point) -> tuple[Value, int]:
@@ -166,7 +174,7 @@ class Tile:
             self.known[key] = total
         return self.known[key], constant
 
-    def integer(self, expr: Expr, point: Point, dtype: str) -> Value:
+    def integer(self, expr: Expr, dtype: str, point: Point) -> Value:
         shared, constant = self.split_offset(expr, point)
         value = (shared + constant).cast(dtype)
         stride = dict(terms_of(expr)[0]).get(self.schedule.lane, 0) if self.schedule.lane else 0
@@ -310,10 +318,9 @@ class Tile:
             for line in range(stream.lines):
                 prefetch(self.code, advance(self.code, first, "uint8", line * CACHE_LINE))
         if reduction.op != "dot":
-            return [
-                reducer.take(state, [self.term(reducer, {**point, **step}) for step in steps])
-                for point, state in zip(points, states, strict=True)
-            ]
+            places = [{**point, **step} for point in points for step in steps]
+            terms = (self.term(reducer, at) for at in self.in_step([reduction.body], places))
+            return [reducer.take(state, list(islice(terms, len(steps)))) for state in states]
         # With few accumulators, each pass starts its own chain instead of waiting for the last.
         chained = len(points) >= ENOUGH_ACCUMULATORS or len(steps) == 1
         totals = [state[0] if chained else reducer.neutral for state in states]
@@ -342,7 +349,7 @@ class Tile:
         if not isinstance(reducer, Locator):
             return (value,)
         place = row_major(reduction.over, [axis.size for axis in reduction.over])
-        return value, self.integer(place, point, Position(reduction).dtype)
+        return value, self.integer(place, Position(reduction).dtype, point)
 
 
 def transposed(rows: list[Value]) -> list[Value]:

@@ -9,7 +9,7 @@ from ..ir import Axis, Reduce
 from ..ir.algebra import is_float
 from ..ir.layout import ceil_div
 from .cost import Workload
-from .schedule import Schedule
+from .schedule import CHAINS_AT_ONCE, Schedule, polynomials
 
 Tile = dict[Axis, int]
 
@@ -40,7 +40,8 @@ class Tiling:
             found, weight = list(self.outer_products(core)), 1
         else:
             weight = max(1, sum(region.instructions for region in self.work.regions))
-            found = self.blocks(self.free, max(1, min(16, LARGEST_BODY // weight)))
+            most = CHAINS_AT_ONCE if polynomials(self.work.kernel.roots) else 16
+            found = self.blocks(self.free, max(1, min(most, LARGEST_BODY // weight)))
             turned = [{axis: min(self.base.lanes, axis.size)} for axis in turnable]
             found += [t for t in turned if set(t) <= set(self.free) and self.keeps_order(t)]
         return (tile | self.unrolled(tile, weight) for tile in found)

@@ -121,6 +121,13 @@ class Kernel:
         distinct = {(type(access), access.buffer): access for access in self.accesses}
         return sum(map(bytes_touched, distinct.values()))
 
+    def keeping(self, is_wanted: Callable[[Buffer], bool]) -> Kernel:
+        """Only the stores that are wanted, and those by which it carries a value on to them."""
+        wanted = {store.buffer for store in self.stores if is_wanted(store.buffer)}
+        if 0 < len(wanted) < len(self.stores):
+            wanted |= {found.buffer for found in self.loads}
+        return replace(self, stores=tuple(s for s in self.stores if s.buffer in wanted))
+
     def map(self, change: Callable[[Expr], Expr]) -> Kernel:
         stores = tuple(
             replace(store, index=tuple(map(change, store.index)), value=change(store.value))
@@ -218,6 +225,10 @@ class Routine:
     results: list[Buffer]
     updates: dict[Buffer, Buffer] = field(default_factory=dict)
     constants: dict[Buffer, np.ndarray] = field(default_factory=dict)
+
+    @cached_property
+    def wanted(self) -> frozenset[Buffer]:
+        return frozenset({*self.results, *self.updates})
 
     @property
     def fixed_layouts(self) -> dict[Buffer, Layout]:

@@ -87,7 +87,7 @@ def fuse(routine: Routine) -> Routine:
 class Fusion:
     def __init__(self, routine: Routine) -> None:
         self.kernels = routine.kernels
-        self.wanted = {*routine.results, *routine.updates}
+        self.wanted = routine.wanted
         self.writers = Counter(s.buffer for kernel in self.kernels for s in kernel.stores)
         self.uses: defaultdict[Buffer, dict[Use, None]] = defaultdict(dict)  # ordered sets
 
@@ -107,7 +107,7 @@ class Fusion:
             return buffer in self.wanted or buffer in read or bool(self.uses[buffer])
 
         if not isinstance(kernel, Loop):
-            return replace(kernel, stores=tuple(s for s in kernel.stores if is_live(s.buffer)))
+            return kernel.keeping(is_live)
         read_inside = {*read, *(found.buffer for found in kernel.loads)}
         body = [self.without_dead_stores(inner, read_inside) for inner in kernel.body]
         pruned = Loop.of([inner for inner in body if inner.stores or inner.checks], kernel.trips)

@@ -87,7 +87,7 @@ def cpu_files(routine: "Routine") -> Files:
     target, listings = current_target(), []
     steps, layouts = arrange(routine, target, thread_count())
     for n, step in enumerate(steps):
-        name, llvm = f"kernel-{n:02}", source(step, layouts)
+        name, llvm = f"kernel-{n:02}", source(step, layouts, target)
         yield f"{name}.ll", llvm
         yield f"{name}.s", jit.assembly(llvm, target)
         listings.append(f"{name}\n{identity(step, layouts)}")

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from math import inf
 
 import numpy as np
 
 from ...codegen import elementary
 from ...codegen.operations import OPERATIONS as PORTABLE
-from ...codegen.operations import through_library
 from ...codegen.reducers import LONGEST_NARROW_SUM, Reducer, State, reducer_kind
 from ...codegen.values import Code, Value
 from ...ir import Kernel, Reduce
@@ -22,9 +20,7 @@ def flushed(x: Value) -> Value:
 
 
 OPERATIONS: dict[str, Callable[..., Value]] = PORTABLE | {
-    "exp": lambda x: flushed(elementary.exp(x)),
     "log": lambda x: elementary.log(flushed(x)),
-    "pow": partial(through_library, "pow"),  # never by way of float64
 }
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from llvmlite import ir
 
+from ...codegen.access import advance, stored_dtype
 from ...codegen.values import INT32, VOID, Code, Value, llvm_type
-from ...cpu.access import advance, stored_dtype
 from ..chip import WARP, WIDEST_ACCESS
 
 GLOBAL_POINTER, SHARED_POINTER = ir.PointerType(addrspace=1), ir.PointerType(addrspace=3)

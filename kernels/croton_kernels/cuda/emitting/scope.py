@@ -7,16 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...codegen.evaluate import arithmetic
 from ...codegen.reducers import Locator, Reducer, State
 from ...codegen.values import Value
 from ...ir import (
-    INDEX,
     Access,
-    Affine,
     Axis,
     Buffer,
-    Call,
-    Const,
     Expr,
     Kernel,
     Load,
@@ -68,16 +65,6 @@ class Scope:
 
     def compute(self, expr: Expr) -> Value:
         match expr:
-            case Const(dtype):
-                return self.block.code.constant(expr.value, dtype)
-            case Axis() | Affine():
-                return self.integer(expr, INDEX)
-            case Call("cast", "int32", (Axis() | Affine() as x,)):
-                return self.integer(x, "int32")
-            case Call("cast", dtype, (x,)):
-                return self.value(x).cast(dtype)
-            case Call(op, _, args):
-                return OPERATIONS[op](*map(self.value, args))
             case Load(buffer):
                 return self.scalars.get(buffer) or self.place(expr).read()[0]
             case Position(extreme) | RunnerUp(extreme):
@@ -86,6 +73,8 @@ class Scope:
                 return self.products[expr](self)
             case Reduce():
                 self.reduce(expr)
+            case _:
+                return arithmetic(self.block.code, expr, self.value, self.integer, OPERATIONS)
         return self.known[self.key(expr)]
 
     def integer(self, expr: Expr, dtype: str) -> Value:

@@ -9,7 +9,8 @@ from functools import partial, reduce
 
 from llvmlite import ir
 
-from ...codegen.operations import shift, through_library
+from ...codegen.library import through_library
+from ...codegen.operations import shift
 from ...codegen.values import RELATIONS, Value, llvm_type, overload_name
 from ..emitting.arithmetic import flushed
 

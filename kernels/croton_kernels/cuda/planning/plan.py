@@ -11,7 +11,6 @@ from ..chip import Chip
 from .cut import tasks_for
 from .gates import add_gates
 from .gather import gather_windows
-from .join import join_epilogues
 from .launches import Launch, pack
 from .prelude import MOST_SCALARS, needed, take_prelude
 
@@ -70,7 +69,7 @@ def plan(routine: Routine, inputs: int, chip: Chip) -> Plan:
         arguments={buffer: Layout.dense(buffer.shape) for buffer in routine.arguments},
     )
     prelude, kernels = take_prelude(routine)
-    kernels = join_epilogues(gather_windows(kernels))
+    kernels = gather_windows(kernels)
     kernels = needed(kernels, wanted=[*routine.results, *routine.updates.values()])
     tasks, statuses = add_gates(task for kernel in kernels for task in tasks_for(kernel, chip))
     launches = pack(tasks, chip)

@@ -62,8 +62,8 @@ def needed(kernels: list[Kernel], wanted: Iterable[Buffer]) -> list[Kernel]:
     """Only the checks, the stores to `wanted`, and what those depend on."""
     live, kept = set(wanted), []
     for kernel in reversed(kernels):
-        stores = tuple(store for store in kernel.stores if store.buffer in live)
-        if stores or kernel.checks:
-            kept.append(replace(kernel, stores=stores))
-            live.update(load.buffer for load in kept[-1].loads)
+        kernel = kernel.keeping(live.__contains__)
+        if kernel.stores or kernel.checks:
+            kept.append(kernel)
+            live.update(load.buffer for load in kernel.loads)
     return kept[::-1]

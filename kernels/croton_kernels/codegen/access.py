@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from llvmlite import ir
 
-from ..codegen.values import INT32, POINTER, VOID, Code, Value, llvm_type, overload_name
 from ..ir import Access, Axis, Load
+from .values import INT32, POINTER, VOID, Code, Value, llvm_type, overload_name
 
 
 @dataclass(frozen=True)

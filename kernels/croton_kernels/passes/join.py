@@ -1,24 +1,27 @@
 """Makes an elementwise kernel the epilogue of the kernel that feeds it.
 
 Fusion gives a value to only one of its readers. This brings in the others, such as the second
-moment and the step of Adam, which would each cost a launch and a pass over memory.
+moment and the step of Adam, which would each cost a kernel and a pass over memory.
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ...ir import Axis, Buffer, Expr, Kernel
-from ...ir.expr import walk
+from ..ir import Axis, Buffer, Expr, Kernel, Routine
+from ..ir.expr import walk
 
 FARTHEST = 32  # kernels to look back over
 LARGEST_KERNEL = 160  # expressions
 
 
-def join_epilogues(kernels: list[Kernel]) -> list[Kernel]:
+def join_epilogues(routine: Routine) -> Routine:
     result: list[Kernel] = []
-    for kernel in kernels:
+    readers = Counter(buffer for kernel in routine.kernels for buffer in read(kernel))
+    readers.update(routine.wanted)
+    for kernel in routine.kernels:
         place, joined = len(result), kernel
         for n in reversed(range(max(0, len(result) - FARTHEST), len(result))):
             between = result[n + 1 :]
@@ -29,10 +32,15 @@ def join_epilogues(kernels: list[Kernel]) -> list[Kernel]:
                     place, joined = len(result) - 1, both
                 else:
                     continue
-                del result[n]
+                readers.subtract(read(kernel) & written(result.pop(n)))
+                joined = joined.keeping(lambda buffer: readers[buffer] > 0)
                 break
         result.insert(place, joined)
-    return result
+    return replace(routine, kernels=result)
+
+
+def read(kernel: Kernel) -> set[Buffer]:
+    return {found.buffer for found in kernel.loads}
 
 
 def written(kernel: Kernel) -> set[Buffer]:
@@ -59,7 +67,9 @@ def as_one(first: Kernel, second: Kernel) -> Kernel | None:
         return None
     pairs = zip(link.index, stores[link.buffer].index, strict=True)
     axes: dict[Expr, Expr] = {
-        a: b for a, b in pairs if isinstance(a, Axis) and isinstance(b, Axis) and a.size == b.size
+        a: b
+        for a, b in pairs
+        if isinstance(a, Axis) and isinstance(b, Axis) and (a.size, a.limit) == (b.size, b.limit)
     }
     if set(axes) != set(second.axes) or set(axes.values()) != set(first.axes):
         return None

@@ -1,0 +1,24 @@
+import numpy as np
+import pytest
+
+import croton
+import croton.tensor as T
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda-emulator"])
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((9001,), 0), ((10_000, 2), 0), ((3, 9999), 1), ((19, 1), 1), ((5, 21, 11), 1), ((4, 0), 1)],
+)
+def test_running_sums_in_blocks_and_whole(shape, axis, dtype, device, rng):
+    x, values = T.tensor(dtype, [False] * len(shape)), rng.integers(-9, 9, shape).astype(dtype)
+    got = croton.function([x], T.cumsum(2 * x, axis), device=device)(values)
+    np.testing.assert_array_equal(got, np.cumsum(2 * values, axis), strict=True)
+
+
+def test_a_running_product_is_carried_in_float64():
+    x, factors = T.fvector("x"), np.array([1e30, 1e30, 1e-30, 1e-30], "float32")
+    np.testing.assert_allclose(
+        croton.function([x], T.cumprod(x))(factors), [1e30, np.inf, 1e30, 1], 1e-6
+    )
