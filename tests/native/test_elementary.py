@@ -40,7 +40,9 @@ EXACT |= {function: function for function in map(power, [3, 4, 0.5, -0.5, -1, -2
 
 pytestmark = [
     pytest.mark.usefixtures("every_cpu"),
-    pytest.mark.parametrize("function", EXACT, ids=lambda function: function.__name__),
+    pytest.mark.parametrize(
+        "function", EXACT, ids=lambda function: getattr(function, "__name__", str(function))
+    ),
 ]
 
 

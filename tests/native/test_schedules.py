@@ -7,9 +7,14 @@ import pytest
 import croton
 import croton.tensor as T
 from croton.tensor.signal.pool import pool_2d
+from croton_kernels.codegen.library import vector_library
 from croton_kernels.cpu import jit
+from croton_kernels.cpu.arrange import arrange
 from croton_kernels.cpu.blueprint import source
 from croton_kernels.cpu.target import TARGETS
+from croton_kernels.ir import Buffer, Layout, Routine
+from croton_kernels.ir.algebra import call, load
+from croton_kernels.ir.kernel import tabulate
 from random_graphs import compare, generate
 from random_graphs.machines import Machine
 
@@ -52,3 +57,13 @@ def test_kernels_compile_for_other_processors(target, instruction, floats, monke
         assert re.search(instruction, "".join(listings))
         for seed in range(8):
             compare(generate(seed))
+
+
+@pytest.mark.skipif(not hasattr(vector_library(), "_ZGVeN16v_sinf"), reason="needs glibc on x86")
+def test_the_widest_registers_reach_the_c_library_whole():
+    x, y = Buffer([16], "float32"), Buffer([16], "float32")
+    kernel = tabulate(y, lambda index: call("sin", load(x, index)))
+    target = TARGETS["avx512"]
+    (step,), layouts = arrange(Routine([kernel], {x: Layout.dense([16])}, [y]), target, 1)
+    listing = jit.assembly(source(step, layouts, target), target)
+    assert re.search(r"%zmm0\n(.*\n){0,3}.*call.*_ZGVeN16v_sinf", listing)

@@ -15,7 +15,7 @@ from croton.graph import Variable
 from croton.ranks.alone import Ranks, Value
 from croton.ranks.launch import LaunchError, fair_threads
 from croton.ranks.summing import sum_across_ranks
-from croton_kernels.cpu.target import usable_cores
+from croton_kernels.host import usable_cores
 
 
 class MpiRanks(Ranks):

@@ -65,7 +65,7 @@ def pow(x: Any, y: Any) -> Variable:
 
 
 _SMALL_POWERS: dict[Any, Callable[[Variable], Variable]] = {
-    -2: lambda x: 1 / (x * x),
+    -2: lambda x: sqr(1 / x),
     -1: lambda x: 1 / x,
     -0.5: lambda x: 1 / sqrt(x),
     0.5: sqrt,

@@ -208,10 +208,10 @@ def concatenated(pieces: Sequence[Value]) -> Value:
 
 
 class Code:
-    """Writes one function. `vector_bytes` is the most that it can pass in a register."""
+    """Writes one function. `library_bytes` is the widest vector that it may pass to C."""
 
-    def __init__(self, function: ir.Function, vector_bytes: int = 0) -> None:
-        self.function, self.vector_bytes = function, vector_bytes
+    def __init__(self, function: ir.Function, library_bytes: int = 0) -> None:
+        self.function, self.library_bytes = function, library_bytes
         self.builder = ir.IRBuilder(function.append_basic_block())
 
     def constant(self, value: float, dtype: str) -> Value:

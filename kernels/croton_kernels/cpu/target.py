@@ -26,6 +26,11 @@ class Target:
     features: str = ""
 
     @property
+    def library_bytes(self) -> int:
+        """Of the widest vectors that the C library's functions take on this `cpu`."""
+        return {"x86-64": 16, "x86-64-v3": 32, "x86-64-v4": 64}.get(self.cpu, 0)
+
+    @property
     def triple(self) -> str:
         _, rest = binding.get_process_triple().split("-", 1)
         return f"{self.architecture}-{rest}"

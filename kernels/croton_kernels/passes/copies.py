@@ -12,7 +12,7 @@ from ..ir import Axis, Buffer, Kernel, Load, Routine, Store
 
 
 def drop_final_copies(routine: Routine) -> Routine:
-    writers = defaultdict(list)
+    writers: defaultdict[Buffer, list[Kernel]] = defaultdict(list)
     sources: dict[Buffer, Buffer] = {}
     kernels, taken = [], set(routine.wanted)
     for kernel in routine.kernels:
