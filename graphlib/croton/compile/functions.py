@@ -13,6 +13,7 @@ from croton.compile.closing import checked_replacements, close_graph
 from croton.compile.graph import Graph
 from croton.compile.io import In, Out
 from croton.compile.mode import MODES, Mode, get_mode
+from croton.compile.turns import in_turn
 from croton.configuration import config, device_kind
 from croton.graph import Variable, describe, pickling
 
@@ -92,6 +93,7 @@ class Function:
         self.device = device_kind(device or config.device)
         self.profile = import_module("croton.native").Profile() if profile else None
         self.program = mode.compile(graph, self.profile, self.device)
+        self._run = in_turn(self.program, (target.storage for target, _ in graph.updates))
         self._layout = layout
         self._single = layout == "one"
         self._arity = len(parameters)
@@ -103,7 +105,7 @@ class Function:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs or len(args) != self._arity:
             args = self._bind(args, kwargs)
-        results = self.program(*map(call, self._converters, args))
+        results = self._run(*map(call, self._converters, args))
         if self._single:
             return results[0]
         return results if self._layout == "list" else dict(zip(self._layout, results, strict=True))
