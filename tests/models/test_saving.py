@@ -56,6 +56,16 @@ def test_other_versions_and_other_files_are_refused(tmp_path):
         load_model(SAMPLES / "run-1/checkpoint.safetensors")
 
 
+def test_a_newer_or_truncated_checkpoint_is_refused_and_kept(cli):
+    path = shutil.copytree(SAMPLES / "run-1", Path("run")) / "checkpoint.safetensors"
+    resume = "train sda --resume --out run --data", TINY[-1]
+    write_archive(path, "checkpoint", 2, {}, read_archive(path, "checkpoint", 1)[1])
+    assert cli(*resume).refused("has format version 2")
+    path.write_bytes(truncated := path.read_bytes()[:-1])
+    assert cli(*resume).refused("is damaged")
+    assert path.read_bytes() == truncated
+
+
 def test_a_run_interrupted_in_every_epoch_equals_an_unbroken_one(cli, monkeypatch):
     cli("", *TINY, "--epochs", 4, "--out", "unbroken")
     run_epoch, allowed = Descent.run_epoch, 0

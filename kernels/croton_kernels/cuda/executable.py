@@ -43,7 +43,8 @@ class DeviceExecutable:
         self._updated = [place[buffer] for buffer in routine.updates.values()]
 
         offsets, size = lay_out(made, routine, self._resident)
-        start = device.allocate(self, size, "working memory")
+        largest = max(offsets, key=lambda buffer: buffer.nbytes, default=None)
+        start = device.allocate(self, size, f"working memory, whose largest array is {largest}")
         self._spans = {b: Span(start + offset, b.nbytes) for b, offset in offsets.items()}
         for buffer, array in routine.constants.items():
             if buffer in offsets:
