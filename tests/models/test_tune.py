@@ -95,6 +95,20 @@ def test_the_trial_of_a_killed_worker_is_made_up_for(cli, quick, monkeypatch):
     assert [trial.state.name for trial in trials()] == ["COMPLETE", "FAIL", "COMPLETE"]
 
 
+def test_a_worker_goes_on_after_its_trial_was_given_up(cli, quick, monkeypatch):
+    run_epoch, epochs = Descent.run_epoch, iter(range(1000))
+
+    def suspended(*arguments):
+        if next(epochs) == 1:
+            study = optuna.load_study(study_name=None, storage="sqlite:///run/study.db")
+            study.tell(0, state=TrialState.FAIL)
+        return run_epoch(*arguments)
+
+    monkeypatch.setattr(Descent, "run_epoch", suspended)
+    assert cli(quick, "--trials", 1).status == 0
+    assert [trial.state.name for trial in trials()] == ["FAIL", "COMPLETE"]
+
+
 def test_the_architecture_is_searched_within_the_ranges(cli, plants):
     ranges = "--range layers=2:2 --range units=3:5 --range corruption=0.4:0.5"
     command = f"tune sda --data {plants} --target kind --epochs 1 --pretrain-epochs 0 --rate 0.01"

@@ -1,12 +1,12 @@
 """`croton train` on real ranks, against the same command on one."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 from numpy.testing import assert_allclose
 
@@ -15,10 +15,25 @@ from croton_models.cli import main
 
 CROTON = ["-m", "croton_models"]
 MLP = "train mlp --data rows.npz --units 5 --batch 7 --no-pictures"
+# Rank 1 has a fault after the first step of the third epoch.
+FAULTY = """
+import os, sys
+from croton_models import checkpoints, cli, descent
+
+def steps(count, *, epochs=iter(range(1, 1000)), **_):
+    epoch = next(epochs)
+    yield 0
+    if epoch == 3 and os.environ["PMI_RANK"] == "1":
+        {}
+    yield from range(1, count)
+
+descent.trange, checkpoints.WORK_PER_SAVE = steps, 0
+sys.exit(cli.main())
+"""
 
 
 @pytest.fixture(autouse=True)
-def data(launch, rng):
+def data(mpiexec, rng):
     """So few validation rows that one of three ranks gets none."""
     x = rng.normal(size=(45, 4))
     parts = {"train": np.s_[:30], "valid": np.s_[30:32], "test": np.s_[32:]}
@@ -51,38 +66,22 @@ def test_three_ranks_train_the_model_of_one_with_uneven_shares_and_noise(mpiexec
     assert Path("three/confusion.png").exists()
 
 
-def test_a_killed_rank_ends_all_and_the_run_resumes_on_other_ranks(launch, mpiexec):
-    command = [*MLP.split(), "--patience", "1000", "--out"]
-    with launch(3, *CROTON, *command, "killed", "--epochs", 1000) as job:
-        assert any(line.startswith("epoch   3") for line in job.stdout)
-        ranks = [each for each in psutil.Process(job.pid).children(True) if not each.children()]
-        next(each for each in ranks if each.environ()["PMI_RANK"] == "1").kill()
-        out, err = job.communicate()
-    assert job.returncode
-    assert "signal 9" in out + err
-    assert not psutil.wait_procs(ranks, timeout=10)[1]
-
-    epochs = str(out.count("epoch") + 6)
-    resumed = mpiexec(2, *CROTON, *command, "killed", "--epochs", epochs, "--resume")
-    assert resumed.returncode == 0
-    assert "epoch   1" not in resumed.stdout
-    main([*command, "unbroken", "--epochs", epochs])
+def test_a_killed_rank_ends_all_and_the_run_resumes_on_other_ranks(mpiexec):
+    command = [*MLP.split(), "--epochs", "5", "--out"]
+    killed = mpiexec(3, "-c", FAULTY.format("os.kill(os.getpid(), 9)"), *command, "killed")
+    assert killed.returncode
+    assert "signal 9" in killed.stdout + killed.stderr
+    resumed = mpiexec(2, *CROTON, *command, "killed", "--resume")
+    assert re.findall(r"^epoch +(\d)", resumed.stdout, re.MULTILINE) == ["3", "4", "5"]
+    main([*command, "unbroken"])
     assert_same_run("killed", "unbroken")
 
 
 def test_an_error_on_one_rank_ends_all_with_its_cause(mpiexec):
-    program = """if True:
-        import os, sys
-        from croton_models import cli, descent
-        def run_epoch(*_):
-            raise MemoryError("no room on this node")
-        if os.environ["PMI_RANK"] == "1":
-            descent.Descent.run_epoch = run_epoch
-        sys.exit(cli.main())"""
-    outcome = mpiexec(2, "-c", program, *MLP.split())
+    outcome = mpiexec(2, "-c", FAULTY.format("raise MemoryError('no room here')"), *MLP.split())
     assert outcome.returncode
     assert "rank 1 of 2" in outcome.stderr
-    assert "no room on this node" in outcome.stderr
+    assert "no room here" in outcome.stderr
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,9 @@ def search(trials: Sequence[FrozenTrial], winner: FrozenTrial, title: str, metri
     history.set_ylabel(f"validation: {metric}")
     if metric == "error rate":
         history.yaxis.set_major_formatter(PercentFormatter(1))
+    else:  # A trial that nearly diverged would flatten all the others.
+        errors = np.array([trial.value for trial in trials if trial.value is not None])
+        history.set_ylim(0, 1.1 * errors[errors <= 5 * np.median(errors)].max() or 1)
     for axes, name in zip(panels, winner.params, strict=True):
         _scatter(axes, trials, winner, name)
         if getattr(winner.distributions[name], "log", False):
@@ -48,8 +51,9 @@ def _scatter(axes: Axes, trials: Sequence[FrozenTrial], winner: FrozenTrial, nam
         chosen = [trial for trial in trials if trial.state == state]
         axes.scatter(list(map(place, chosen)), [trial.values for trial in chosen], s=18, **mark)
     failed = [place(trial) for trial in trials if trial.state == TrialState.FAIL]
-    edge = axes.get_xaxis_transform()
-    axes.plot(failed, [1] * len(failed), "kx", transform=edge, clip_on=False, label="failed")
+    if failed:
+        edge = axes.get_xaxis_transform()
+        axes.plot(failed, [1] * len(failed), "kx", transform=edge, clip_on=False, label="failed")
     axes.plot(place(winner), winner.values, "*", color="C3", markersize=13, label="winner")
     axes.set_xlabel(name)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=isinstance(place(winner), int)))

@@ -4,10 +4,8 @@ import math
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import optuna
-from optuna.exceptions import UpdateFinishedTrialError
 from optuna.samplers import PartialFixedSampler, TPESampler
 from optuna.trial import FrozenTrial, Trial, TrialState
 
@@ -55,10 +53,13 @@ class Search:
 
     def _one_trial(self) -> list[FrozenTrial]:
         ended: list[FrozenTrial] = []
-        # A worker that was suspended for long finds that its trial has been given up.
-        with suppress(UpdateFinishedTrialError):
-            note = [lambda study, trial: ended.append(trial)]
+        note = [lambda study, trial: ended.append(trial)]
+        try:
             self.study.optimize(self._validation_error, 1, catch=FAILURES, callbacks=note)
+        except ValueError as error:
+            # A worker that was suspended for long finds that its trial has been given up.
+            if not str(error).startswith("Cannot tell a FAIL trial"):
+                raise
         return ended
 
     def _validation_error(self, trial: Trial) -> float:

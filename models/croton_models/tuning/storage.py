@@ -8,8 +8,8 @@ from pathlib import Path
 import optuna
 import sqlalchemy
 from filelock import FileLock
-from optuna.exceptions import ExperimentalWarning, StorageInternalError
-from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+from optuna.exceptions import ExperimentalWarning
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from croton_models.errors import InputError
 
@@ -52,9 +52,17 @@ def opened_study(url: sqlalchemy.URL, name: str, subject: dict) -> Iterator[optu
                 study = optuna.create_study(storage=storage, study_name=name, load_if_exists=True)
                 _require_subject(study, subject)
             yield study
-    except (SQLAlchemyError, StorageInternalError) as error:
-        cause = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error)
-        raise InputError(f"cannot use the database {url.database}: {cause}") from None
+    except Exception as error:
+        if cause := _drivers_error(error):
+            raise InputError(f"cannot use the database {url.database}: {cause}") from None
+        raise
+
+
+def _drivers_error(error: BaseException | None) -> BaseException | None:
+    """Optuna wraps it, and may then fail again as it tries to record the failure."""
+    while error and not isinstance(error, DBAPIError):
+        error = error.__context__
+    return error.orig if isinstance(error, DBAPIError) else None
 
 
 @contextmanager
