@@ -17,7 +17,7 @@ def by_definition(points, centroids):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
-@pytest.mark.parametrize("shape", [(1, 3, 2), (130, 1, 4), (70, 200, 1), (1001, 77, 19)])
+@pytest.mark.parametrize("shape", [(1, 3, 2), (130, 1, 4), (70, 200, 1), (1001, 77, 19), (90, 5, 40)])
 def test_whole_numbers_with_many_ties_far_from_the_origin(shape, dtype, rng, every_cpu):
     rows, count, columns = shape
     points, centroids = (rng.integers(-2, 3, (n, columns)) + 10**6 for n in (rows, count))
@@ -33,14 +33,24 @@ def test_close_centroids_beside_a_distant_one(floats):
     np.testing.assert_array_equal(nearest(points, centroids), by_definition(points, centroids))
 
 
-@pytest.mark.parametrize("scale", [1e-25, 1e25])
-def test_squares_that_float32_cannot_hold(scale, floats):
-    points, centroids = floats(50, 12) * np.float32(scale), floats(40, 12) * np.float32(scale)
+@pytest.mark.parametrize("count", [5, 40])
+def test_centroids_that_float32_cannot_tell_apart(count, floats):
+    points = floats(500, 64)
+    centroids = floats(1, 64) + floats(count, 64) * np.float32(1e-6)
+    centroids[0] = -3
     np.testing.assert_array_equal(nearest(points, centroids), by_definition(points, centroids))
 
 
-def test_a_row_with_nan_gives_zero(floats):
-    points, centroids = floats(20, 12), floats(40, 12)
+@pytest.mark.parametrize("count", [5, 40])
+@pytest.mark.parametrize("scale", [1e-25, 1e-22, 1e25])
+def test_squares_that_float32_cannot_hold(scale, count, floats):
+    points, centroids = (floats(rows, 12) * np.float32(scale) for rows in (50, count))
+    np.testing.assert_array_equal(nearest(points, centroids), by_definition(points, centroids))
+
+
+@pytest.mark.parametrize("count", [5, 40])
+def test_a_row_with_nan_gives_zero(count, floats):
+    points, centroids = floats(20, 12), floats(count, 12)
     points[3, 5] = np.nan
     found = nearest(points, centroids)
     assert found[3] == 0

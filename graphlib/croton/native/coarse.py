@@ -33,12 +33,44 @@ TRIAL_ROWS, MOST_IN_DOUBT = 128, 12
 TOO_SHORT = 1e-15  # a length whose square has lost digits
 
 
+class Centred:
+    """The rows of `x` and of `c`, moved to the `middle` of `c`, which keeps rounding small."""
+
+    def __init__(self, tracer: Tracer, x: Tensor, c: Tensor) -> None:
+        total, count = reduced(tracer, "sum", c, [0], keep=True), const(int(c.shape[0]), c.dtype)
+        self.middle = tracer.compute(total.shape, lambda i: call("div", total[i], count))
+
+        def moved(rows: Tensor) -> Tensor:
+            return tracer.compute(rows.shape, lambda i: call("sub", rows[i], self.middle[i]))
+
+        def roots(squares: Tensor) -> Tensor:
+            return tracer.compute(squares.shape, lambda i: cast(call("sqrt", squares[i]), c.dtype))
+
+        self.x, self.c = moved(x), moved(c)
+        self.c_squares = squared_lengths(tracer, self.c, "float64")
+        self.x_lengths = roots(squared_lengths(tracer, self.x, x.dtype))
+        self.radius = roots(reduced(tracer, "max", self.c_squares, [0], keep=True)).element
+
+    def rounding(self, row: Expr) -> Expr:
+        """How far apart two values of |c|^2 / 2 - x.c may seem in floats, and still be equal.
+
+        A sum of n products is within n eps |x| |c| / 2 of the truth. Centring and the other steps
+        add a few eps r^2, where r is |x| + |c|. Float64 rounds too, and denormals are lost.
+        """
+        length, columns, info = self.x_lengths[row,], int(self.c.shape[1]), np.finfo(self.c.dtype)
+        reach = call("add", length, self.radius)
+        products = times(length, self.radius, columns * info.eps)
+        others = times(reach, reach, 4 * info.eps + (columns + 8) * np.finfo("float64").eps)
+        return call(
+            "add", call("add", products, others), const(8 * columns * info.tiny, reach.dtype)
+        )
+
+
 @dataclass(frozen=True)
 class Scores:
-    """`offsets[k] + weight * (x[row] . c[k])`, with the rows of `c` centred on the origin."""
+    """`offsets[k] + weight * (x[row] . c[k])`"""
 
-    x: Tensor
-    c: Tensor
+    rows: Centred
     offsets: Tensor
     weight: float
 
@@ -50,31 +82,25 @@ def is_worth_screening(tracer: Tracer, x: Tensor, c: Tensor) -> bool:
     return shape[2] <= MOST_COLUMNS and all(map(int.__ge__, shape, LEAST_SHAPE))
 
 
-def unless(skipped: Expr, axis: Axis) -> Share | None:
-    """Run 0 of a reduction along `axis` is all of it, and run 1 is nothing."""
-    return None if skipped is FALSE else Share(cast(skipped, "int64"), round_up(axis.size, 64))
+def unless(skipped: Expr, axis: Axis, is_usual: bool = False) -> Share | None:
+    """Run 0 of a reduction along `axis` is all of it, and run 1 is nothing.
+
+    If skipping `is_usual`, an odd length keeps the axis out of the vector lanes: they would be
+    merged after an empty run too.
+    """
+    length = round_up(axis.size, 64) + is_usual
+    return None if skipped is FALSE else Share(cast(skipped, "int64"), length)
 
 
-def centred(tracer: Tracer, x: Tensor, c: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Both moved to the middle of `c`, which keeps rounding small, and that middle."""
-    total, count = reduced(tracer, "sum", c, [0], keep=True), const(int(c.shape[0]), c.dtype)
-    middle = tracer.compute(total.shape, lambda i: call("div", total[i], count))
-
-    def moved(rows: Tensor) -> Tensor:
-        return tracer.compute(rows.shape, lambda i: call("sub", rows[i], middle[i]))
-
-    return moved(x), moved(c), middle
-
-
-def squared_lengths(tracer: Tracer, rows: Tensor) -> Tensor:
-    squares = Tensor.of(rows.shape, lambda i: call("mul", rows[i], rows[i]))
+def squared_lengths(tracer: Tracer, rows: Tensor, dtype: str) -> Tensor:
+    squares = Tensor.of(rows.shape, lambda i: times(cast(rows[i], dtype), cast(rows[i], dtype)))
     return reduced(tracer, "sum", squares, [1], keep=False)
 
 
 def ranked(tracer: Tracer, row: Expr, best: Expr, doubt: Expr) -> tuple[Tensor, Tensor]:
     """For each row, where a minimum is, and whether it leads by more than `doubt`."""
     assert isinstance(best, Reduce)
-    results = position(best, best.over), call("gt", call("sub", RunnerUp(best), best), doubt)
+    results = position(best, best.over), call("gt", RunnerUp(best), call("add", best, doubt))
     shape = [row.extent if isinstance(row, Axis) else 1]
     stores = [Store(Buffer(shape, value.dtype), (row,), value) for value in results]
     tracer.emit((row,), *stores)
@@ -91,7 +117,7 @@ def screened(tracer: Tracer, scores: Scores, in_floats: Callable[[Skip], Tensor]
     least = const(TRIAL_ROWS - MOST_IN_DOUBT, "int32")
     pays = tracer.compute((), lambda _: call("ge", sure[()], least)).element
     fails = call("invert", pays)
-    guess, certain = screen.rank(scores.x.shape[0], fails)
+    guess, certain = screen.rank(scores.rows.x.shape[0], fails)
     all_rows = in_floats(lambda _: pays)
     few_rows = in_floats(lambda row: call("or", certain[row,], fails))
 
@@ -106,24 +132,14 @@ class Screen:
     """Each row of `x` has a unit of its own, and all rows of `c` have one."""
 
     def __init__(self, tracer: Tracer, scores: Scores) -> None:
-        self.tracer, self.scores = tracer, scores
-        self.x_length, self.x_unit = self.measure(scores.x)
-        self.c_length, self.c_unit = (
-            reduced(tracer, "max", each, [0], keep=True) for each in self.measure(scores.c)
+        self.tracer, self.scores, rows = tracer, scores, scores.rows
+        c_largest = reduced(tracer, "max", sizes(rows.c), [0, 1], keep=True).element
+        x_largest = reduced(tracer, "max", sizes(rows.x), [1], keep=False)
+        self.c_unit = tracer.compute([1], lambda _: least_unit(rows.radius, c_largest))
+        self.x_unit = tracer.compute(
+            x_largest.shape, lambda i: least_unit(rows.x_lengths[i], x_largest[i])
         )
-        self.x, self.c = self.pack(scores.x, self.x_unit), self.pack(scores.c, self.c_unit)
-
-    def measure(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The length of each row, and the least unit in which it fits."""
-        tracer, squares = self.tracer, squared_lengths(self.tracer, rows)
-        lengths = tracer.compute(squares.shape, lambda i: call("sqrt", squares[i]))
-        sizes = Tensor.of(rows.shape, lambda i: call("abs", rows[i]))
-        largest = reduced(tracer, "max", sizes, [1], keep=False)
-
-        def unit(i: Index) -> Expr:
-            return call("maximum", times(lengths[i], 1 / LONGEST), times(largest[i], 1 / LARGEST))
-
-        return lengths, tracer.compute(lengths.shape, unit)
+        self.x, self.c = self.pack(rows.x, self.x_unit), self.pack(rows.c, self.c_unit)
 
     def pack(self, rows: Tensor, unit: Tensor) -> Tensor:
         """Whole numbers of units, two to an int32: one from each half of the row."""
@@ -143,27 +159,34 @@ class Screen:
         return self.tracer.compute((count, half), element)
 
     def rank(self, rows: int, skipped: Expr) -> tuple[Tensor, Tensor]:
-        scores, (count, columns) = self.scores, self.scores.c.shape
+        scores, (count, columns) = self.scores, self.scores.rows.c.shape
         row, k, j = Axis(rows), Axis(count), Axis(self.x.shape[1])
-        x_length, x_unit = self.x_length[row,], self.x_unit[row,]
-        c_length, c_unit = self.c_length.element, self.c_unit.element
+        x_length, x_unit = scores.rows.x_lengths[row,], self.x_unit[row,]
+        c_length, c_unit = scores.rows.radius, self.c_unit.element
         product = reduce("dot", [j], call("pairs", self.x[row, j], self.c[k, j]))
         term = times(cast(product, "float32"), times(x_unit, c_unit, scores.weight))
         best = reduce("min", [k], call("add", scores.offsets[k,], term), unless(skipped, k))
-        # Each row moves by at most half a unit along each axis. Floats round a little as well.
+        # Each row moves by at most half a unit along each axis.
         x_moved, c_moved = (times(unit, 0.505 * sqrt(columns)) for unit in (x_unit, c_unit))
         error = call(
             "add", times(x_moved, c_length), times(call("add", x_length, x_moved), c_moved)
         )
-        reach = call("add", x_length, c_length)
-        rounding = times(reach, reach, (columns + 8) * np.finfo("float32").eps / 2)
-        doubt = times(call("add", times(error, 2), rounding), abs(scores.weight))
+        doubt = times(call("add", times(error, 2), scores.rows.rounding(row)), abs(scores.weight))
         is_short = call("lt", call("minimum", x_length, c_length), const(TOO_SHORT, "float32"))
         return ranked(
             self.tracer, row, best, call("switch", is_short, const(np.inf, "float32"), doubt)
         )
 
 
-def times(*factors: Expr | float) -> Expr:
-    terms = [f if isinstance(f, Expr) else const(f, "float32") for f in factors]
+def sizes(rows: Tensor) -> Tensor:
+    return Tensor.of(rows.shape, lambda i: call("abs", rows[i]))
+
+
+def least_unit(length: Expr, largest: Expr) -> Expr:
+    """That in which a row of this length and this largest element fits."""
+    return call("maximum", times(length, 1 / LONGEST), times(largest, 1 / LARGEST))
+
+
+def times(first: Expr, *factors: Expr | float) -> Expr:
+    terms = [first, *(f if isinstance(f, Expr) else const(f, first.dtype) for f in factors)]
     return fold(lambda a, b: call("mul", a, b), terms)

@@ -11,23 +11,23 @@ import numpy as np
 from croton import ops
 from croton.graph import Apply, Variable
 from croton.native.coarse import (
+    Centred,
     Scores,
     Skip,
-    centred,
     is_worth_screening,
     ranked,
     screened,
-    squared_lengths,
     times,
     unless,
 )
 from croton.native.rules import lower
 from croton.native.tracer import Index, Tensor, Tracer
-from croton_kernels.ir import Axis, Const, Expr
+from croton_kernels.ir import Axis, Const, Expr, Share
 from croton_kernels.ir.algebra import FALSE, ZERO, call, cast, const, position, reduce
 from croton_kernels.ir.kernel import axes_in, fresh_index
 
-LEAST_SCREENED = 128  # centroids times columns, below which the exact form is as fast
+LEAST_RANKED = 48  # centroids times columns, below which the exact form is as fast
+LEAST_MULTIPLIED = 16  # centroids, below which centring the points costs more than products save
 
 
 @lower.register
@@ -38,25 +38,18 @@ def nearest(op: ops.Nearest, tracer: Tracer, points: Variable, centroids: Variab
     if count == 1 or not columns:
         return Tensor.of(x.shape[:1], lambda _: ZERO)
 
+    def distance(row: Expr, k: Axis, dtype: str) -> Expr:
+        (j,) = fresh_index((columns,))
+        gap = call("sub", cast(x[row, j], dtype), cast(c[k, j], dtype))
+        # As a product, float64 would count as the routine's main work, and halve all its vectors.
+        return reduce("sum" if dtype == "float64" else "dot", axes_in((j,)), times(gap, gap))
+
     def exact(row: Expr, skipped: Expr) -> Expr:
-        k, (j,) = Axis(count), fresh_index((columns,))
-        gap = call("sub", cast(x[row, j], "float64"), cast(c[k, j], "float64"))
-        return least(k, reduce("sum", axes_in((j,)), call("mul", gap, gap)), skipped)
+        k = Axis(count)
+        return least(k, distance(row, k, "float64"), unless(skipped, k, is_usual=True))
 
-    if count * columns < LEAST_SCREENED:
-        return tracer.compute(x.shape[:1], lambda index: exact(index[0], FALSE))
-    near_x, near_c, _ = centred(tracer, x, c)
-    x_squares, c_squares = (squared_lengths(tracer, rows) for rows in (near_x, near_c))
-    widest = reduce("max", [each := Axis(count)], c_squares[each,])
-    radius = tracer.compute((), lambda _: call("sqrt", widest)).element
-    halves = tracer.compute(c_squares.shape, lambda i: call("mul", c_squares[i], const(0.5, dtype)))
-
-    def in_floats(skip: Skip) -> Tensor:
-        (row, j), k = fresh_index((x.shape[0], columns)), Axis(count)
-        product = reduce("dot", axes_in((j,)), call("mul", near_x[row, j], near_c[k, j]))
-        best = reduce("min", [k], call("sub", halves[k,], product), unless(skip(row), k))
-        reach = call("add", call("sqrt", x_squares[row,]), radius)
-        guess, certain = ranked(tracer, row, best, rounding(reach, columns))
+    def confirmed(row: Expr, best: Expr, doubt: Expr, skip: Skip) -> Tensor:
+        guess, certain = ranked(tracer, row, best, doubt)
 
         def element(index: Index) -> Expr:
             again = exact(index[0], call("or", certain[index], skip(index[0])))
@@ -64,25 +57,33 @@ def nearest(op: ops.Nearest, tracer: Tracer, points: Variable, centroids: Variab
 
         return tracer.compute(x.shape[:1], element)
 
+    is_few = count < min(columns, LEAST_MULTIPLIED)
+    if count * columns < LEAST_RANKED or (is_few and dtype == "float64"):
+        return tracer.compute(x.shape[:1], lambda index: exact(index[0], FALSE))
+    if is_few:
+        (row,), k, info = fresh_index(x.shape[:1]), Axis(count), np.finfo(dtype)
+        best = reduce("min", [k], distance(row, k, dtype))
+        # A sum of squared differences errs only by a share of itself, and by lost denormals.
+        doubt = call(
+            "add", times(best, (columns + 8) * info.eps), const(columns * info.tiny, dtype)
+        )
+        return confirmed(row, best, doubt, lambda _: FALSE)
+    near = Centred(tracer, x, c)
+    halves = tracer.compute([count], lambda i: cast(times(near.c_squares[i], 0.5), dtype))
+
+    def in_floats(skip: Skip) -> Tensor:
+        (row, j), k = fresh_index((x.shape[0], columns)), Axis(count)
+        product = reduce("dot", axes_in((j,)), times(near.x[row, j], near.c[k, j]))
+        best = reduce("min", [k], call("sub", halves[k,], product), unless(skip(row), k))
+        return confirmed(row, best, near.rounding(row), skip)
+
     if is_worth_screening(tracer, x, c):
-        return screened(tracer, Scores(near_x, near_c, halves, -1), in_floats)
+        return screened(tracer, Scores(near, halves, -1), in_floats)
     return in_floats(lambda _: FALSE)
 
 
-def least(k: Axis, score: Expr, skipped: Expr) -> Expr:
-    return cast(position(reduce("min", [k], score, unless(skipped, k)), [k]), "int64")
-
-
-def rounding(reach: Expr, columns: int) -> Expr:
-    """How far apart two scores of the fast form may seem, and still be equal.
-
-    Centring and a sum of n products leave each within (n + 5) u r^2 / 2 of the truth, where u is
-    half of eps and r is the `reach`, |x| + |c|. The reference rounds too, and denormals are lost.
-    """
-    info = np.finfo(reach.dtype)
-    unit = (info.eps + np.finfo("float64").eps) / 2 * (columns + 8)
-    relative = call("mul", call("mul", reach, reach), const(unit, reach.dtype))
-    return call("add", relative, const(8 * columns * info.tiny, reach.dtype))
+def least(k: Axis, score: Expr, share: Share | None) -> Expr:
+    return cast(position(reduce("min", [k], score, share), [k]), "int64")
 
 
 def screened_argmin(tracer: Tracer, node: Apply) -> Tensor | None:
@@ -116,12 +117,14 @@ def screened_argmin(tracer: Tracer, node: Apply) -> Tensor | None:
     def in_floats(skip: Skip) -> Tensor:
         k = Axis(c.shape[0])
         return tracer.compute(
-            x.shape[:1], lambda i: least(k, score(k, dot(x, i[0], c, k)), skip(i[0]))
+            x.shape[:1], lambda i: least(k, score(k, dot(x, i[0], c, k)), unless(skip(i[0]), k))
         )
 
-    near_x, near_c, middle = centred(tracer, x, c)
-    offsets = tracer.compute(c.shape[:1], lambda i: score(i[0], dot(middle, ZERO, near_c, i[0])))
-    return screened(tracer, Scores(near_x, near_c, offsets, sign * weight), in_floats)
+    near = Centred(tracer, x, c)
+    offsets = tracer.compute(
+        c.shape[:1], lambda i: score(i[0], dot(near.middle, ZERO, near.c, i[0]))
+    )
+    return screened(tracer, Scores(near, offsets, sign * weight), in_floats)
 
 
 def as_affine(tracer: Tracer, x: Variable) -> tuple[Variable, float, list[tuple[float, Tensor]]]:
