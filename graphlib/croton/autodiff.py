@@ -1,7 +1,5 @@
 """Reverse-mode differentiation. Each operation brings its own gradient."""
 
-from __future__ import annotations
-
 import operator
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence

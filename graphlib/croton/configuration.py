@@ -1,7 +1,5 @@
 """Settings, read at import from `.theanorc`, `THEANO_FLAGS` and `CROTON_DEVICE`, in that order."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

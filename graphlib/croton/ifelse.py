@@ -1,7 +1,5 @@
 """A choice between whole tensors that computes only the branch it takes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from croton import ops

@@ -173,3 +173,10 @@ def test_label_out_of_range(label):
 def test_bad_einsum(subscripts):
     with pytest.raises(ValueError, match="i"):
         T.einsum(subscripts, X)
+
+
+def test_psi_is_the_slope_of_gammaln():
+    euler = 0.5772156649015329
+    np.testing.assert_allclose(T.psi([1, 2]).eval(), [-euler, 1 - euler])
+    for function in (T.gammaln, T.psi):
+        verify_grad(function, [np.array([-2.3, 0.4, 30.0])])

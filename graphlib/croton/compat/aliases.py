@@ -1,7 +1,5 @@
 """Makes `theano` and its submodules other names for croton's, in this process only."""
 
-from __future__ import annotations
-
 import importlib
 import sys
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What to tell a program that asks for a part of Theano that croton lacks."""
 
-from __future__ import annotations
-
 import difflib
 import importlib
 import pkgutil

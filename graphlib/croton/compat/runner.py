@@ -1,7 +1,5 @@
 """Runs a script or a module as `python` would, with croton standing in for Theano."""
 
-from __future__ import annotations
-
 import os
 import runpy
 import sys

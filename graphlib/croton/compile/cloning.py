@@ -1,7 +1,5 @@
 """Copies of expressions, with parts replaced."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from croton import ops

@@ -1,7 +1,5 @@
 """From what the user hands to `function` to a closed graph."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 

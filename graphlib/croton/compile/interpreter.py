@@ -1,7 +1,5 @@
 """Runs a graph node by node in NumPy: the oracle for compiled code, and the mode for debugging."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 

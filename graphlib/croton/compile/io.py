@@ -1,7 +1,5 @@
 """The inputs and outputs of a function, with their options."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Finding the first expression whose value goes bad."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np

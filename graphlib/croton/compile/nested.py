@@ -1,7 +1,5 @@
 """The base of operations that run graphs of their own."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

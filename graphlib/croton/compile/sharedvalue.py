@@ -1,7 +1,5 @@
 """Making shared variables."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Walks over a graph, under Theano's names."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from croton.graph import Apply, Constant, Variable, leaves, postorder, toposort

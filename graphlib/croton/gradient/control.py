@@ -1,7 +1,5 @@
 """Ways to change or refuse a gradient."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

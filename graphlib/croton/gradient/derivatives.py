@@ -3,8 +3,6 @@
 Wherever `wrt` is a variable, a list or a tuple, the result is one too.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Checking a symbolic gradient against finite differences."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

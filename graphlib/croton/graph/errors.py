@@ -1,7 +1,5 @@
 """Errors in the user's terms: their names, their shapes, their line."""
 
-from __future__ import annotations
-
 import linecache
 import warnings
 from collections import deque

@@ -1,7 +1,5 @@
 """Running one node in NumPy."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -8,8 +8,6 @@ A result is saved as the list of all that it depends on, in order. Each node the
 in pickle's memo, so nothing recurses, and variables saved together keep what they had in common.
 """
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Callable
 from typing import Any

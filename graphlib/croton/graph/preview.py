@@ -1,7 +1,5 @@
 """Test values: each node is run as it is built, so that a mistake shows on its own line."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable
 

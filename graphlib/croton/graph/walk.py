@@ -1,7 +1,5 @@
 """Walks over a graph. None of them recurses: users build graphs ten thousand nodes deep."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from typing import TypeVar
 

@@ -1,7 +1,5 @@
 """From Python and NumPy values to variables, and back."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The one product: dot, outer, batched and tensor products, and convolution."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

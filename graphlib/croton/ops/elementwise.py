@@ -1,7 +1,5 @@
 """A scalar function applied to every element, and the dtype in which it computes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Reading and writing at integer indices."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Primitives that pass a value through, and change only its type, its gradient or its checks."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,6 +1,4 @@
-"""Operations too rare to deserve a kernel. They always run in NumPy."""
-
-from __future__ import annotations
+"""Operations in which a result depends on a whole line: searching, sorting, running totals."""
 
 from dataclasses import dataclass
 

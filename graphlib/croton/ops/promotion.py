@@ -4,8 +4,6 @@ Tensors promote as in NumPy. Python numbers and lengths are *weak*: they take th
 tensor beside them, so that `0.1 * x` and `x / x.shape[0]` leave float32 alone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache

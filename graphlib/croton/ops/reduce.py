@@ -1,7 +1,5 @@
 """Reductions over some axes, and the position of an extreme."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Primitives that cut, pad and join along one axis."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Softmax and its logarithm, along the last axis."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

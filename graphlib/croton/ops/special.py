@@ -1,7 +1,5 @@
 """The scalar functions that NumPy lacks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Sliding windows, from which convolution and pooling are made, and their adjoint."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Graphs as text: a formula, or a listing with a line for each node."""
 
-from __future__ import annotations
-
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """`outputs[-1]` of a loop is its final state, which needs no record of the steps before."""
 
-from __future__ import annotations
-
 import croton
 from croton import ops
 from croton.graph import Apply, Variable

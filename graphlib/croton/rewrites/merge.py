@@ -1,7 +1,5 @@
 """Equal expressions become one."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 
 from croton.graph import Apply, Builtin, Constant, Variable

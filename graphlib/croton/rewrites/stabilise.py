@@ -3,8 +3,6 @@
 `grad` asks for the same forms, so no rewrite ever has to recognise a gradient.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container
 from typing import Any
 

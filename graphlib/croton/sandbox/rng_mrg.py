@@ -1,7 +1,5 @@
 """Theano's faster source of random numbers. Here the two differ only in their default seed."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from croton.tensor.shared_randomstreams import RandomStreams

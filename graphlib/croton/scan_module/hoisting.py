@@ -1,7 +1,5 @@
 """What a step need not do itself: work that no step changes, and products of whole sequences."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 
 from croton import ops

@@ -1,7 +1,5 @@
 """Building a `Scan` from ordinary expressions."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterator, Sequence
 from functools import reduce

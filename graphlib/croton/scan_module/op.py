@@ -1,7 +1,5 @@
 """The one loop primitive. Taps, updates and going backwards are written on top of it."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass

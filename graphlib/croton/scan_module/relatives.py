@@ -1,7 +1,5 @@
 """Common shapes of `scan`. Each returns `(outputs, updates)`, and passes its options on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

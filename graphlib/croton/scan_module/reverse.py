@@ -1,7 +1,5 @@
 """The gradient of a loop: another loop, which visits the steps from last to first."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import compress
 

@@ -1,7 +1,5 @@
 """Reading the arguments that many functions share: axes, shapes and tensors of a given rank."""
 
-from __future__ import annotations
-
 import operator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Functions of each element. Their operands broadcast as in NumPy."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import reduce

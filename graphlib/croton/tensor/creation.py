@@ -1,7 +1,5 @@
 """Tensors made from a shape and a rule."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from croton import ops

@@ -1,7 +1,5 @@
 """Diagonals and triangles of matrices."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from croton.graph import Variable, describe

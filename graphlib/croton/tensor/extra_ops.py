@@ -1,7 +1,5 @@
 """Running totals, sorting and counting."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`x[key]` as NumPy means it, and writing to such a part."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary

@@ -1,7 +1,5 @@
 """Symbolic inputs. A prefix fixes the dtype: b, w, i, l for int8 to int64, and f, d for floats."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

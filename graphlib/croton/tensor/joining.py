@@ -1,7 +1,5 @@
 """Joining, splitting and repeating."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any

@@ -1,7 +1,5 @@
 """Products that sum over shared axes. Each one only chooses the labels of a Contract."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

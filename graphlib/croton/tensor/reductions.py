@@ -1,7 +1,5 @@
 """Sums, extremes and statistics. `axis` is one axis, several, or None for all."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from croton import ops

@@ -1,7 +1,5 @@
 """Products with a logarithm, where 0 times the logarithm of 0 is 0."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from croton.graph import Variable

@@ -1,7 +1,5 @@
 """What schedules need to know of a GPU."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass, field
 

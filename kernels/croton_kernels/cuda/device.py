@@ -1,7 +1,5 @@
 """A driver, and the lifetimes of what is made with it."""
 
-from __future__ import annotations
-
 import os
 import threading
 import weakref

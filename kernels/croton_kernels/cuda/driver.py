@@ -1,7 +1,5 @@
 """All that croton asks of a GPU. `gpu.py` and the emulator both provide it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType

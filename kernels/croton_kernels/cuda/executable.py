@@ -1,7 +1,5 @@
 """A routine compiled for a device: its kernels, its memory, and the graph that joins them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from time import perf_counter
 from typing import Any

@@ -1,7 +1,5 @@
 """The `Driver` of a real GPU, through cuda.bindings."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass

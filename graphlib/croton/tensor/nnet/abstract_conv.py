@@ -1,7 +1,5 @@
 """Convolution and its two gradients as callable objects, the way libraries on Theano use them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@
 but the second, or a tuple. Parameters have either the rank of the inputs or only the other axes.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from croton import ops

@@ -1,7 +1,5 @@
 """The older spelling of `conv2d`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from croton.graph import Variable
@@ -15,6 +13,9 @@ def conv2d(
     filter_shape: Any = None,
     border_mode: Any = "valid",
     subsample: Any = (1, 1),
-    **unrolling: Any,
+    unroll_batch: Any = None,
+    unroll_kern: Any = None,
+    unroll_patch: Any = None,
+    verbose: Any = None,
 ) -> Variable:
     return Convolution(2, border_mode, subsample).maps(input, filters)

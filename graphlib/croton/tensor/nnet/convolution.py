@@ -3,8 +3,6 @@
 Images are (batch, channel, *space), and filters (out channel, in channel, *space).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any

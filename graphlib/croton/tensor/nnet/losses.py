@@ -1,7 +1,5 @@
 """Cross-entropies. On top of a sigmoid or a softmax they stay finite for any finite logit."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from croton import ops

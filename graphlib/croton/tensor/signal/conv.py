@@ -1,7 +1,5 @@
 """Convolution of plain images, which have no channels."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from croton import ops

@@ -1,7 +1,5 @@
 """The older spelling of `pool_2d`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from croton.graph import Variable

@@ -1,7 +1,5 @@
 """Pooling over the last axes of a tensor: a Reduce of its Windows."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Where arithmetic on a GPU must differ from that of `codegen`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from math import inf
 

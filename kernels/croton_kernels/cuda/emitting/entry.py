@@ -1,7 +1,5 @@
 """A launch becomes one LLVM function, in which each block picks its chain by its number."""
 
-from __future__ import annotations
-
 from llvmlite import ir
 
 from ...codegen.values import INT64, VOID, Code, Value

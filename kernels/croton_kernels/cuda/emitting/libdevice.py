@@ -1,7 +1,5 @@
 """The functions of the C library that a kernel calls, from NVIDIA's libdevice."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Multiplies two staged tiles into the registers of a block's threads."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import product
 

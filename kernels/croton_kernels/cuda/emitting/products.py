@@ -4,8 +4,6 @@ A block sums its tile of the product in registers and leaves it in shared memory
 kernel reads it there, in whatever order suits its stores, its pool or its argmin.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """LLVM IR to PTX, by the NVPTX target in llvmlite. The driver makes machine code of that."""
 
-from __future__ import annotations
-
 from functools import cache
 
 from llvmlite import binding, ir

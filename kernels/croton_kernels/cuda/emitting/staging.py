@@ -3,8 +3,6 @@
 A factor is any expression, so windows, padding and gathers need no code of their own.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 

@@ -1,7 +1,5 @@
 """Emits a kernel whose points are spread over teams of threads."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The `Driver` of the emulator. As on a GPU, work waits in a queue until somebody needs it."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Runs the blocks of a launch, one after another, and what their threads do together."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """What the arithmetic instructions of PTX compute. Approximate ones are as exact as libm."""
 
-from __future__ import annotations
-
 import operator
 import re
 from collections.abc import Callable, Sequence

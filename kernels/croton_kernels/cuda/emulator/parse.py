@@ -1,7 +1,5 @@
 """Reads the PTX of one kernel, and of the functions that it calls."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 

@@ -10,8 +10,6 @@ another unnoticed. Row n of `regions` has the start and the size of region n. Th
 first region record the first bad access, and take the place of the memory that it asked for.
 """
 
-from __future__ import annotations
-
 import re
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Schedules a kernel, first cutting it into several if it would leave most of the chip idle."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 

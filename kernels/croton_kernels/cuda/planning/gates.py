@@ -1,7 +1,5 @@
 """Checks on the device. Each stores a status, and whatever comes after it runs only on a zero."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 

@@ -3,8 +3,6 @@
 Overlapping windows would need atomic additions, whose order, and so whose sum, would vary.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 

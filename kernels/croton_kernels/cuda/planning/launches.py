@@ -4,8 +4,6 @@ Tasks that do not depend on each other take different blocks of one launch. Task
 share one, as a chain, if each block needs only what that same block has made.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

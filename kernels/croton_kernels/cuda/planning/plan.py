@@ -1,7 +1,5 @@
 """The passes that make launches of a routine, in order."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

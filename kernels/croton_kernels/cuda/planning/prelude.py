@@ -3,8 +3,6 @@
 A training step checks its batch index and its labels. The host knows both.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Sees a matrix product in a kernel. A convolution is one whose rows are several axes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...ir import Axis, Expr, Kernel, Reduce

@@ -1,7 +1,5 @@
 """The general schedule: the points of a kernel are dealt out to teams of threads."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """How accesses move through memory. On the device, every buffer is dense and row-major."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from math import inf
 

@@ -1,7 +1,5 @@
 """The schedule of a product, and the estimate by which it is chosen."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product as combinations
