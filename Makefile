@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 COUNT ?= 10000
 
-.PHONY: run test lint soak notebooks test-gpu
+.PHONY: run test lint docs soak notebooks test-gpu
 
 run: $(VENV)/installed-core
 	$(BIN)/croton train lenet
@@ -16,6 +16,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/installed-dev
+	$(BIN)/python docs/reference.py
 
 # Random graphs against the interpreter, with guard pages around every buffer.
 soak: $(VENV)/installed-dev
