@@ -52,16 +52,15 @@ def table(rows: int, columns: int, blobs: int) -> np.ndarray:
 def fit_kmeans(kind: type, points: np.ndarray, k: int, **options: Any) -> tuple[float, Any]:
     model = kind(k, init=points[:k], n_init=1, **options)
     if kind is croton_models.KMeans:
-        model.fit(points if points.size * k < HUGE else points[:20_000])  # It compiles now.
+        model.fit(points if points.size * k < HUGE else points[:20_000])  # Most compiles now.
     return timed(lambda: model.fit(points))
 
 
 def kmeans(*numbers: str) -> None:
     ratios = []
     for rows, columns, k in [TABLES[int(number)] for number in numbers] or TABLES:
-        is_huge = rows * columns * k >= HUGE
-        iterations = 3 if is_huge else 30
-        for name, blobs in [("blobs", k)] + [("noise", 1)] * (not is_huge):
+        iterations = 3 if rows * columns * k >= HUGE else 30
+        for name, blobs in [("blobs", k), ("noise", 1)]:
             points = table(rows, columns, blobs)
             (ours, model), (theirs, peer) = (
                 fit_kmeans(kind, points, k, max_iter=iterations)

@@ -1,7 +1,8 @@
-"""Graphs that take any number of rows, in blocks of two fixed sizes, so that they compile once."""
+"""Graphs that take any number of rows, in blocks of a few fixed sizes that compile once."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,11 @@ import numpy as np
 import croton
 import croton.tensor as T
 
-LONGEST_BLOCK = 4096
-LARGEST_BLOCK = 2**22  # numbers
-SHORT_BLOCKS_IN_A_LONG = 8
+LONG_BLOCK = 4096  # rows
+STEP = 8  # from each size of block to the next
+LARGEST_BLOCK, CACHED_BLOCK = 2**22, 2**18  # numbers
 
-_PRESENT = np.repeat(np.array([1, 0], np.float32), LONGEST_BLOCK)  # Every mask is a slice of it.
+_PRESENT = np.repeat(np.array([1, 0], np.float32), STEP * LONG_BLOCK)  # Every mask is a slice.
 
 
 class Blockwise:
@@ -23,14 +24,11 @@ class Blockwise:
     blocks. An expression with totals first takes `present`: 1 for a row, and 0 for padding.
     """
 
-    def __init__(
-        self, expression: Callable[..., Any], totals: int = 0, longest: int = LONGEST_BLOCK
-    ) -> None:
+    def __init__(self, expression: Callable[..., Any], totals: int = 0) -> None:
         self.expression = expression
         self.totals = totals
-        self.longest = longest
-        # One function for all widths would come to leave them open, and run more slowly.
-        self.compiled = lru_cache(maxsize=32)(self._compile)
+        # One function for all shapes would come to leave them open, and run more slowly.
+        self.compiled = lru_cache(maxsize=64)(self._compile)
 
     def __call__(
         self,
@@ -40,14 +38,14 @@ class Blockwise:
         device: str | None = None,
     ) -> Any:
         """`rows` are arrays of one length. `chosen` lists the rows to take; by default, all."""
-        types = [(a.dtype, (None, *a.shape[1:])) for a in rows] + [
-            (a.dtype, a.shape) for a in whole
-        ]
-        function = self.compiled(device, croton.config.mode, *types)
+        types = [(a.dtype, (None, *a.shape[1:])) for a in rows]
+        types += [(a.dtype, a.shape) for a in whole]
         count = len(rows[0] if chosen is None else chosen)
+        width = max(prod(array.shape[1:]) for array in (*rows, *whole))
         pieces: list[list[np.ndarray]] = []
         totals: list[np.ndarray] = []
-        for start, filled, size in self._spans(count, width=rows[0].size // len(rows[0])):
+        for start, filled, size in _spans(count, width):
+            function = self.compiled(device, croton.config.mode, size, *types)
             span = slice(start, start + filled)
             if chosen is None and filled == size:
                 blocks = [array[span] for array in rows]
@@ -56,7 +54,7 @@ class Blockwise:
                 index[:filled] = np.arange(start, span.stop) if chosen is None else chosen[span]
                 blocks = [array.take(index, axis=0) for array in rows]
             if self.totals:
-                outputs = function(_PRESENT[LONGEST_BLOCK - filled :][:size], *blocks, *whole)
+                outputs = function(_PRESENT[STEP * LONG_BLOCK - filled :][:size], *blocks, *whole)
                 parts, outputs = outputs[-self.totals :], outputs[: -self.totals]
                 totals = list(map(np.add, totals, parts)) or parts
             else:
@@ -67,19 +65,12 @@ class Blockwise:
 
     def for_one_block(self, *arrays: np.ndarray, device: str | None) -> Callable[..., Any]:
         """The function itself, for a caller that pads its few rows once and then calls it often."""
-        return self.compiled(device, croton.config.mode, *((a.dtype, a.shape) for a in arrays))
+        types = [(a.dtype, a.shape) for a in arrays]
+        return self.compiled(device, croton.config.mode, len(arrays[0]), *types)
 
-    def _spans(self, count: int, width: int) -> Iterator[tuple[int, int, int]]:
-        """Each block's start, rows and padded size. Short ones come last, to need less padding."""
-        short = max(1, min(self.longest, LARGEST_BLOCK // width) // SHORT_BLOCKS_IN_A_LONG)
-        long = short * SHORT_BLOCKS_IN_A_LONG
-        start = 0
-        while start < count:
-            size = long if count - start > long - 2 * short else short
-            yield start, min(size, count - start), size
-            start += size
-
-    def _compile(self, device: str | None, mode: Any, *types: tuple) -> Callable[..., Any]:
+    def _compile(
+        self, device: str | None, mode: Any, size: int, *types: tuple
+    ) -> Callable[..., Any]:
         if self.totals:
             types = ((_PRESENT.dtype, _PRESENT.shape), *types)
         inputs = [T.TensorType(dtype.name, (False,) * len(shape))() for dtype, shape in types]
@@ -88,7 +79,18 @@ class Blockwise:
         return croton.function(inputs, outputs, mode=mode, device=device)
 
 
-def with_totals(
-    count: int, longest: int = LONGEST_BLOCK
-) -> Callable[[Callable[..., Any]], Blockwise]:
-    return partial(Blockwise, totals=count, longest=longest)
+def with_totals(count: int) -> Callable[[Callable[..., Any]], Blockwise]:
+    return partial(Blockwise, totals=count)
+
+
+def _spans(count: int, width: int) -> Iterator[tuple[int, int, int]]:
+    """Each block's start, rows and padded size. Short ones come last, to need less padding."""
+    short = max(1, min(LONG_BLOCK, LARGEST_BLOCK // width) // STEP)
+    sizes = [STEP * short, short]
+    if STEP * LONG_BLOCK * width <= CACHED_BLOCK:  # For narrow rows, calls cost more than the work.
+        sizes.insert(0, STEP * LONG_BLOCK)
+    start = 0
+    for size in sizes:
+        while count - start > (0 if size == short else size * 3 // 4):
+            yield start, min(size, count - start), size
+            start += size

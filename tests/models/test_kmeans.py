@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import croton.tensor as T
 from croton_models.blockwise import with_totals
-from croton_models.clustering import assignments
 from croton_models.clustering.kmeans import kmeans
 from croton_models.clustering.seeding import spread_rows
 from croton_models.errors import InputError
@@ -22,9 +21,19 @@ def plain_lloyd(points, centroids, iterations):
     return centroids, nearest(points, centroids)
 
 
-@pytest.fixture(params=[0, np.inf], ids=["screened", "afresh"])
+SCREENED = {"assignments.LEAST_SCREENED": 0}
+WAYS = {
+    "afresh": {"assignments.LEAST_TRACKED": np.inf},
+    "tracked": {"assignments.LEAST_TRACKED": 0},
+    "screened": SCREENED,
+    "crowd": SCREENED | {"assignments.LEAST_CROWD": 0, "screen.SWIFT_SHARE": 0.25},
+}
+
+
+@pytest.fixture(params=WAYS)
 def noise(request, monkeypatch):
-    monkeypatch.setattr(assignments, "LEAST_SCREENED", request.param)
+    for name, value in WAYS[request.param].items():
+        monkeypatch.setattr(f"croton_models.clustering.{name}", value)
     return np.random.default_rng(0).normal(size=(1500, 12))
 
 
@@ -73,7 +82,7 @@ def test_squares_that_overflow_are_refused(noise):
         kmeans(points, [points[:12]], iterations=2)
 
 
-@pytest.mark.parametrize("count", [1, 512, 513, 4096, 9000])
+@pytest.mark.parametrize("count", [1, 512, 513, 4096, 9000, 70_000])
 def test_padding_shows_in_neither_rows_nor_totals(count):
     rows, chosen = np.arange(1.0, count + 1), np.arange(count)[::-2]
     doubled, total = doubled_and_summed([rows])

@@ -5,12 +5,13 @@ import numpy as np
 import croton.tensor as T
 from croton import Variable
 from croton_models.blockwise import with_totals
-from croton_models.clustering.distances import squared_lengths
-from croton_models.clustering.screen import Screen
+from croton_models.clustering.distances import all_nearest, squared_lengths
+from croton_models.clustering.screen import CrowdScreen, Screen
 
-LEAST_SCREENED = (
-    2**20
-)  # rows x columns x (clusters + 16); below it, bounds cost more than they save
+# In rows x columns x (clusters + 16): below these, further calls cost more than they save.
+LEAST_TRACKED, LEAST_SCREENED = 2**20, 2**26
+LEAST_BOUNDED = 64  # columns x clusters, below which a point's bound costs more than its distances
+LEAST_CROWD = 512  # clusters
 
 
 class Assignment:
@@ -19,8 +20,8 @@ class Assignment:
     sizes: np.ndarray
     squares: np.ndarray  # each point's squared distance from `origin`
 
-    def __init__(self, points: np.ndarray, clusters: int, device: str | None) -> None:
-        self.points, self.clusters, self.device = points, clusters, device
+    def __init__(self, points: np.ndarray, device: str | None) -> None:
+        self.points, self.device = points, device
         # Measuring from the middle lets data far from zero keep its digits.
         sample = np.sort(points[:: 1 + len(points) // 64], axis=0)
         self.origin = sample[len(sample) // 2]
@@ -30,37 +31,36 @@ class Assignment:
         raise NotImplementedError
 
     def transfer(self, rows: np.ndarray, labels: np.ndarray) -> None:
-        """Put a few points into other clusters than their nearest."""
-        offsets = self.points[rows].astype(np.float64) - self.origin
-        np.subtract.at(self.sums, self.labels[rows], offsets)
-        np.add.at(self.sums, labels, offsets)
-        self.labels[rows] = labels
-        self.sizes = self.count(self.labels)
+        """Put some points into other clusters."""
+        if len(rows):
+            before, self.labels[rows] = self.labels[rows], labels
+            moved = [self.points.take(rows, axis=0), before, labels]
+            sums, sizes = _gains(moved, self.sums, self.origin, device=self.device)
+            self.sums += sums
+            self.sizes += sizes
 
     def variance(self) -> float:
         """The mean of the columns' variances."""
         mean = self.sums.sum(axis=0) / len(self.points)
         return (self.squares.mean(dtype=np.float64) - mean @ mean) / len(mean)
 
-    def count(self, labels: np.ndarray) -> np.ndarray:
-        return np.bincount(labels, minlength=self.clusters)
-
 
 class Afresh(Assignment):
-    """Assigns all the points every time, in one call."""
+    """Assigns and adds up all the points every time, in one call."""
 
     def __init__(self, points: np.ndarray, centroids: np.ndarray, device: str | None) -> None:
-        super().__init__(points, len(centroids), device)
-        size = max(512, 2 ** (len(points) - 1).bit_length())  # Similar lengths share their kernels.
+        super().__init__(points, device)
+        grain = max(512, 2 ** len(points).bit_length() // 8)  # Similar lengths share their kernels.
+        size = -(-len(points) // grain) * grain
         self.padded = np.resize(points, (size, points.shape[1]))
         self.present = (np.arange(size) < len(points)).astype(np.float32)
         self.function = _assign.for_one_block(self.padded, centroids, self.origin, device=device)
         self.assign(centroids)
 
     def assign(self, centroids: np.ndarray) -> None:
-        *rowwise, self.sums = self.function(self.present, self.padded, centroids, self.origin)
+        found = self.function(self.present, self.padded, centroids, self.origin)
+        *rowwise, self.sums, self.sizes = found
         self.labels, self.squares = (array[: len(self.points)] for array in rowwise)
-        self.sizes = self.count(self.labels)
 
     def follow(self, centroids: np.ndarray, steps: np.ndarray) -> bool:
         before = self.labels
@@ -68,27 +68,41 @@ class Afresh(Assignment):
         return bool((self.labels != before).any())
 
 
-class Screened(Assignment):
-    """Assigns only the points that are in doubt, and moves those that change between the sums."""
+class Tracked(Assignment):
+    """Moves only the points that change between the sums."""
 
     def __init__(self, points: np.ndarray, centroids: np.ndarray, device: str | None) -> None:
-        super().__init__(points, len(centroids), device)
+        super().__init__(points, device)
         found = _assign([points], centroids, self.origin, device=device)
-        self.labels, self.squares, self.sums = found
-        self.sizes = self.count(self.labels)
-        self.screen = Screen(points, self.origin, self.squares, device)
+        self.labels, self.squares, self.sums, self.sizes = found
+
+    def follow(self, centroids: np.ndarray, steps: np.ndarray) -> bool:
+        labels = all_nearest([self.points], centroids, device=self.device)
+        rows = (labels != self.labels).nonzero()[0]
+        self.transfer(rows, labels[rows])
+        return len(rows) > 0
+
+
+class Screened(Tracked):
+    """Assigns only the points that are in doubt."""
+
+    def __init__(self, points: np.ndarray, centroids: np.ndarray, device: str | None) -> None:
+        super().__init__(points, centroids, device)
+        kind = Screen if len(centroids) < LEAST_CROWD else CrowdScreen
+        self.screen = kind(points, self.origin, self.squares, device)
 
     def follow(self, centroids: np.ndarray, steps: np.ndarray) -> bool:
         rows = self.screen.doubtful(self.labels, centroids, steps)
+        if len(rows) > 0.8 * len(self.points):
+            return super().follow(centroids, steps)
         if not len(rows):
             return False
-        labels, gains = _reassign(
+        labels, sums, sizes = _reassign(
             [self.points, self.labels], centroids, self.origin, chosen=rows, device=self.device
         )
-        before = self.labels[rows]
-        self.labels[rows] = labels
-        self.sums += gains
-        self.sizes += self.count(labels) - self.count(before)
+        before, self.labels[rows] = self.labels[rows], labels
+        self.sums += sums
+        self.sizes += sizes
         return bool((labels != before).any())
 
     def transfer(self, rows: np.ndarray, labels: np.ndarray) -> None:
@@ -97,28 +111,44 @@ class Screened(Assignment):
 
 
 def assign(points: np.ndarray, centroids: np.ndarray, device: str | None) -> Assignment:
-    is_small = points.size * (len(centroids) + 16) < LEAST_SCREENED
-    return (Afresh if is_small else Screened)(points, centroids, device)
+    work = points.size * (len(centroids) + 16)
+    if work >= LEAST_SCREENED and centroids.size >= LEAST_BOUNDED:
+        return Screened(points, centroids, device)
+    return (Afresh if work < LEAST_TRACKED else Tracked)(points, centroids, device)
 
 
-@with_totals(1)
+@with_totals(2)
 def _assign(present: Variable, points: Variable, centroids: Variable, origin: Variable) -> tuple:
     labels, squares = T.nearest(points, centroids), squared_lengths(points - origin)
-    return labels, squares, _sums(present, points, labels, centroids, origin)
+    return labels, squares, *_totals(present, points, labels, centroids, origin)
 
 
-@with_totals(1, longest=2048)  # Few points change at a time.
+@with_totals(2)
+def _gains(
+    present: Variable,
+    points: Variable,
+    before: Variable,
+    after: Variable,
+    sums: Variable,
+    origin: Variable,
+) -> tuple:
+    lost, won = (_totals(present, points, labels, sums, origin) for labels in (before, after))
+    return won[0] - lost[0], won[1] - lost[1]
+
+
+@with_totals(2)
 def _reassign(
     present: Variable, points: Variable, before: Variable, centroids: Variable, origin: Variable
 ) -> tuple:
     labels = T.nearest(points, centroids)
     moves = present * T.neq(labels, before)
-    arrivals, departures = (_sums(moves, points, at, centroids, origin) for at in (labels, before))
-    return labels, arrivals - departures
+    return labels, *_gains.expression(moves, points, before, labels, centroids, origin)
 
 
-def _sums(
-    weights: Variable, points: Variable, labels: Variable, centroids: Variable, origin: Variable
-) -> Variable:
-    offsets = (T.cast(points, "float64") - origin) * weights[:, None]
-    return T.inc_subtensor(T.zeros(centroids.shape, "float64")[labels], offsets)
+def _totals(
+    present: Variable, points: Variable, labels: Variable, like: Variable, origin: Variable
+) -> tuple[Variable, Variable]:
+    """The sum and the size of each cluster. `like` has a row for each."""
+    offsets = (T.cast(points, "float64") - origin) * present[:, None]
+    sums = T.inc_subtensor(T.zeros(like.shape, "float64")[labels], offsets)
+    return sums, T.inc_subtensor(T.zeros(like.shape[0], "int64")[labels], T.cast(present, "int64"))
