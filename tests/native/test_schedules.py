@@ -67,3 +67,21 @@ def test_the_widest_registers_reach_the_c_library_whole():
     (step,), layouts = arrange(Routine([kernel], {x: Layout.dense([16])}, [y]), target, 1)
     listing = jit.assembly(source(step, layouts, target), target)
     assert re.search(r"%zmm0\n(.*\n){0,3}.*call.*_ZGVeN16v_sinf", listing)
+
+
+def test_rows_and_columns_that_are_walked_together_share_the_lanes(floats, agrees, executables):
+    x, scale = T.tensor4("x"), T.vector("scale")
+    arguments = {x: floats(6, 5, 7, 3), scale: floats(5)}
+    agrees(arguments, [x[2:] * scale[:, None, None], x.sum((0, 2, 3))])
+    scaling, summing = (kernel for kernel, _ in executables[-1].describe())
+    assert [axis.size for axis in scaling.axes] == [4, 5, 21]
+    assert [axis.size for r in summing.reductions for axis in r.over] == [6, 21]
+    agrees({x: arguments[x]}, [x * T.arange(3).astype("float32"), x[:, :, ::2].sum((2, 3))])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_product_whose_lanes_run_across_the_rows_of_its_result(target, floats, agrees):
+    x, w = T.tensor4("x"), T.tensor4("w")
+    with Machine(target, threads=2).in_use():
+        maps = T.nnet.conv2d(x, w, subsample=(3, 5))
+        agrees({x: floats(2, 3, 20, 70), w: floats(35, 3, 4, 4)}, [maps], atol=1e-4)

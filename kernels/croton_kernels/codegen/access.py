@@ -8,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 
 from ..ir import Access, Axis, Load
-from .values import INT32, POINTER, VOID, Code, Value, llvm_type, overload_name
+from .values import INT32, POINTER, VOID, Code, Value, concatenated, llvm_type, overload_name
 
 
 @dataclass(frozen=True)
@@ -68,12 +68,17 @@ def is_spaced(access: Access, stride: int | None, lane: Axis) -> bool:
 def read_spaced(
     code: Code, pointer: ir.Value, dtype: str, lanes: int, stride: int, live: int
 ) -> Value:
-    """Lanes a few elements apart, from one wide load: far cheaper than a gather."""
-    width, span = lanes << (abs(stride) - 1).bit_length(), (live - 1) * abs(stride) + 1
-    mask = code.vector([n < span for n in range(width)], "bool") if span < width else None
+    """Lanes a few elements apart, from a few whole vectors: far cheaper than a gather."""
+    span = (live - 1) * abs(stride) + 1
     first = (span - 1) * (stride < 0)
-    wide = Place(code, advance(code, pointer, dtype, -first), dtype, width, mask=mask).read()
-    return wide.shuffle(wide, [first + stride * n if n < live else 0 for n in range(lanes)])
+    mask = code.vector([n < span for n in range(lanes)], "bool") if span < lanes else None
+    # The last vector overlaps the one before it, so that it reads nothing beyond the span.
+    count, last = 1 << (abs(stride) - 1).bit_length(), max(0, span - lanes)
+    starts = [min(n * lanes, last) for n in range(count)]
+    pointers = (advance(code, pointer, dtype, start - first) for start in starts)
+    wide = concatenated([Place(code, at, dtype, lanes, mask=mask).read() for at in pointers])
+    held = [start + n for start in starts for n in range(lanes)]
+    return wide.shuffle(wide, [held.index(first + stride * min(n, live - 1)) for n in range(lanes)])
 
 
 def stored_dtype(dtype: str) -> str:

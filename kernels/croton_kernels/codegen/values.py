@@ -162,6 +162,9 @@ class Value:
             return [self]
         return [self.shuffle(self, range(n, n + lanes)) for n in range(0, self.lanes, lanes)]
 
+    def first(self, count: int) -> Value:
+        return self.lane(0) if count == 1 else self.shuffle(self, range(count))
+
     def lane(self, n: int) -> Value:
         element = self.code.builder.extract_element(self.llvm, INT32(n))
         return Value(self.code, element, self.dtype, 1)

@@ -16,12 +16,13 @@ from ..passes.stage import Region
 from .cost import HANDOVER
 from .cuts import Cuts
 from .machine import Machine
+from .merge import Merger
 from .schedule import Schedule
 from .search import Choice, Search
 from .stream import stream_for
 from .target import Target
 
-CLEAR_GAIN = 0.96  # the estimates are rough, and one kernel compiles faster than two
+CLEAR_GAIN = 0.94  # the estimates are rough, and one kernel compiles faster than two
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,11 @@ class Scheduled:
 def arrange(
     routine: Routine, target: Target, threads: int
 ) -> tuple[list[Scheduled], dict[Buffer, Layout]]:
+    layouts = routine.fixed_layouts
+    routine = replace(routine, kernels=list(map(Merger(layouts).merged, routine.kernels)))
     in_loops = {s.buffer for k in routine.kernels if isinstance(k, Loop) for s in k.stores}
     steady = {buffer for kernel in routine.kernels for buffer in kernel.buffers} - in_loops
-    arranger = Arranger(Machine.of(routine, target, threads), routine.fixed_layouts, steady)
+    arranger = Arranger(Machine.of(routine, target, threads), layouts, steady)
     placed = {k: arranger.place(k) for k in turns(times_run(routine.kernels), arranger.layouts)}
     steps = arranger.sequence(routine.kernels, placed)
     buffers = [buffer for step in steps for buffer in step.kernel.buffers]

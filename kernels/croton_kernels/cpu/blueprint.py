@@ -68,7 +68,7 @@ def design(routine: Routine, target: Target, threads: int) -> Blueprint:
     steps, layouts = arrange(routine, target, threads)
     outside = [*routine.arguments, *routine.results, *routine.constants]
     placed = {*outside, *routine.updates}
-    sizes = {b: layout.size * b.itemsize for b, layout in layouts.items() if b not in placed}
+    sizes = {b: layout.size * b.itemsize for b, layout in layouts.items() if b.owner not in placed}
     arena = plan_memory(with_loops_as_one(steps), sizes)
     returned = sum(buffer.nbytes for buffer in routine.results)
     require_memory(arena.size + returned, [*sizes, *routine.results])
@@ -79,7 +79,7 @@ def design(routine: Routine, target: Target, threads: int) -> Blueprint:
         code = jit.compiled(identity(step, layouts), partial(source, step, layouts, target), target)
         tasks, cycles = step.schedule.tasks, int(step.cycles) + 1
         chunks = max(1, min(MOST_CHUNKS, tasks // step.members, cycles // CHUNK_CYCLES))
-        numbers = [slots[buffer] for buffer in step.kernel.buffers]
+        numbers = [slots[buffer.owner] for buffer in step.kernel.buffers]
         return Part(code, numbers, tasks, step.members, chunks, step.back, min(cycles, 2**40))
 
     temporaries = [(start, sizes[buffer]) for buffer, start in arena.offsets.items()]

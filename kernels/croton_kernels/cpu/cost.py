@@ -16,6 +16,7 @@ from ..codegen.operations import C_NAMES
 from ..ir import Access, Axis, Call, Kernel, Layout, Load, Reduce, Store
 from ..ir.algebra import is_float
 from ..ir.expr import walk_in_context
+from ..ir.kernel import index_axes
 from ..ir.layout import CACHE_LINE, ceil_div
 from .machine import Machine
 from .schedule import Schedule
@@ -169,10 +170,6 @@ class Workload:
         return nest.delivery(schedule, distinct, self.machine.target, threads) + crossing
 
 
-def index_axes(access: Access) -> frozenset[Axis]:
-    return frozenset().union(*(at.axes for at in access.index))
-
-
 def slots_for(access: Access, layout: Layout, lane: Axis | None, lanes: int) -> float:
     """The load slots that an access takes."""
     stride = layout.locate(access.index, lane)[1]
@@ -189,5 +186,5 @@ def slots_for(access: Access, layout: Layout, lane: Axis | None, lanes: int) -> 
         slots *= 1 + min(1, lanes * access.buffer.itemsize / CACHE_LINE)
         slots += STALL * adds
     if lane.size % lanes and not layout.pads(access.buffer, access.index, lane, lanes):
-        slots += (0.5 if is_load else STALL) / ceil_div(lane.size, lanes)  # the last is masked
+        slots += (0.5 if is_load else 4) / ceil_div(lane.size, lanes)  # the last is short
     return slots

@@ -21,7 +21,7 @@ from ..ir import INDEX, Axis, Buffer, Call, Expr, Kernel, Layout, Load, Store
 from ..ir.algebra import is_float
 from ..ir.expr import limits, walk_in_context
 from ..ir.layout import round_up
-from .schedule import Schedule
+from .schedule import Point, Schedule
 from .target import Target
 from .tile import Tile
 
@@ -68,7 +68,7 @@ class LoopNest:
             and not around
             and kernel.flops
             and expr.buffer.nbytes > BEYOND_L2
-            and tile.addresses[expr][1] == 1
+            and tile.memory.addresses[expr][1] == 1
         ]
 
     def tiles(self, axis: Axis) -> Any:
@@ -132,7 +132,7 @@ class LoopNest:
             return self.tile.limits[axis]
         lanes = self.schedule.lanes
         padded = axis is self.schedule.lane and all(
-            self.tile.layouts[access.buffer].pads(access.buffer, access.index, axis, lanes)
+            self.tile.memory.layouts[access.buffer].pads(access.buffer, access.index, axis, lanes)
             for access in self.kernel.accesses
             if any(axis in at.axes for at in access.index)
         )
@@ -141,17 +141,26 @@ class LoopNest:
     def store(self) -> None:
         points = self.tile.points(self.axes)
         for read in self.late_reads:
-            self.tile.prefetch(read, points)
+            self.tile.memory.prefetch(read, points)
         for point in self.tile.in_step([store.value for store in self.kernel.stores], points):
             # An update in place overwrites what the other stores may still have to read.
             stores = self.kernel.stores
             values = [[self.tile.value(part, point) for part in factors(s)] for s in stores]
             for store, (value, *factor) in zip(stores, values, strict=True):
-                place = self.tile.place(store, point)
                 if store.accumulate:
-                    old = place.read()
+                    old = self.tile.memory.place(store, point).read()
                     value = value.fma(factor[0], old) if factor else OPERATIONS["add"](old, value)
-                place.write(value)
+                self.put(store, point, value)
+
+    def put(self, store: Store, point: Point, value: Value) -> None:
+        """A store that is turned waits until the tile has all its values along that axis."""
+        across = self.schedule.transposes(store, self.tile.memory.layouts[store.buffer])
+        if across is None:
+            self.tile.memory.write(store, point, value)
+        elif point[across] == self.tile.spans[across].count - 1:
+            line = [{**point, across: n} for n in range(point[across] + 1)]
+            values = [self.tile.value(store.value, at) for at in line]
+            self.tile.memory.write_transposed(store, point, across, values)
 
 
 def factors(store: Store) -> tuple[Expr, ...]:

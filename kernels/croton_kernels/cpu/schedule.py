@@ -5,14 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
 from ..codegen.operations import POLYNOMIALS
 from ..ir import Access, Axis, Buffer, Call, Expr, Layout, Load, Reduce
 from ..ir.algebra import terms_of
 from ..ir.expr import walk
+from ..ir.kernel import index_axes
 from ..ir.layout import ceil_div
 
+Point = Mapping[Axis, int]  # distances from a tile's corner
+
 CHAINS_AT_ONCE = 4
+
+
+def key_of(expr: Expr, point: Point) -> tuple[Any, ...]:
+    return (expr, *[point[axis] for axis in expr.axes])
 
 
 def polynomials(roots: Sequence[Expr]) -> list[Call]:
@@ -60,19 +68,16 @@ class Schedule:
         return prod(map(self.tiles, self.order[: self.threaded]))
 
     def transposes(self, access: Access, layout: Layout) -> Axis | None:
-        """The tile's axis along which a load can be read and then turned, instead of gathered."""
-        lane = self.lane
-        if not isinstance(access, Load) or access.guard or layout.inner is None:
+        """The tile's axis along which vectors can be turned, instead of gathered or scattered."""
+        lane, is_load = self.lane, isinstance(access, Load)
+        is_special = access.guard if isinstance(access, Load) else access.accumulate or layout.block
+        if is_special or layout.inner is None or lane is None or lane.limit:
             return None
-        if (
-            lane is None
-            or lane.limit
-            or lane not in access.axes
-            or lane in access.index[layout.inner].axes
-        ):
+        if lane not in index_axes(access) or lane in access.index[layout.inner].axes:
             return None
         for axis, count in self.tile.items():
-            if count == min(self.lanes, axis.size) and 2 * count >= self.lanes and not axis.limit:
+            is_square = count == min(self.lanes, axis.size) and 2 * count >= self.lanes
+            if (is_square if is_load else 2 < count <= self.lanes) and not axis.limit:
                 offset, stride = layout.locate(access.index, axis)
                 regular = all(
                     term is lane or lane not in term.axes for term, _ in terms_of(offset)[0]

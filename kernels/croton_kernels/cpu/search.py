@@ -9,9 +9,10 @@ from operator import attrgetter, itemgetter
 from ..ir import Access, Axis, Buffer, Kernel, Layout, Load, Store
 from ..ir.algebra import terms_of
 from ..ir.expr import walk
+from ..ir.kernel import index_axes
 from ..ir.layout import CACHE_LINE, ceil_div
 from ..passes.stage import Region
-from .cost import GATHER, HANDOVER, TRANSPOSE, Workload, index_axes, slots_for
+from .cost import GATHER, HANDOVER, TRANSPOSE, Workload, slots_for
 from .machine import Machine
 from .schedule import Schedule
 from .tiling import Tiling
@@ -149,7 +150,7 @@ class LaneTrial:
         self.slots = {a: slots_for(*laid, lane, self.lanes) for a, laid in self.laid.items()}
         self.strides = {access: strides_of(*laid) for access, laid in self.laid.items()}
         self.inner = search.reduction_order(lane, self.strides)
-        self.gathers = [a for a in search.kernel.loads if self.slots[a] >= GATHER * self.lanes]
+        self.gathers = [a for a in search.kernel.accesses if self.slots[a] >= GATHER * self.lanes]
         self.stalls = sum(self.work.stalls(*self.laid[read], lane) for read in self.work.operands)
         copied = [self.laid[read].access.buffer for read in self.copies]
         self.copying = sum(copy_cycles(buffer) + HANDOVER for buffer in copied) / self.threads
@@ -196,7 +197,11 @@ class LaneTrial:
         for read in self.work.operands:
             if self.ends_within_a_line(read, tiled):
                 slots[read] *= 2  # that line is fetched for two tiles
-        slots |= {read: TRANSPOSE for read in self.gathers if tiled.transposes(*self.laid[read])}
+        for access in self.gathers:
+            if across := tiled.transposes(*self.laid[access]):
+                # Each lane's row is stored by itself, however short it is.
+                rows = 1.5 * self.lanes / tiled.tile[across] if isinstance(access, Store) else 1
+                slots[access] = TRANSPOSE * rows
         return self.work.issue(tiled, slots) + self.stalls
 
     def ends_within_a_line(self, read: Load, tiled: Schedule) -> bool:

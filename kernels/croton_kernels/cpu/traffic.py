@@ -113,7 +113,7 @@ class Nest(NamedTuple):
         for laid in accesses:
             buffer, used = laid.access.buffer, laid.touched(everything)
             # Each core keeps its own copy of what never changes, unless each call reads a new part.
-            is_kept = buffer in unchanging and 2 * used > buffer.nbytes
+            is_kept = buffer.owner in unchanging and 2 * used > buffer.nbytes
             if not is_kept and laid.is_foreign(divided):
                 total += min(used, ALL_CACHES) / OTHER_CORE_RATE
         return total

@@ -51,6 +51,11 @@ class Buffer:
         return f"{self.dtype}{list(self.shape)}"
 
     @property
+    def owner(self) -> Buffer:
+        """Of its memory."""
+        return self
+
+    @property
     def size(self) -> int:
         return prod(self.shape)
 

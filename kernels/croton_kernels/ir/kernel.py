@@ -47,9 +47,12 @@ class Check:
 Access = Load | Store
 
 
+def index_axes(access: Access) -> frozenset[Axis]:
+    return frozenset().union(*(at.axes for at in access.index))
+
+
 def bytes_touched(access: Access) -> int:
-    points = volume({axis for at in access.index for axis in at.axes})
-    return min(access.buffer.size, points) * access.buffer.itemsize
+    return min(access.buffer.size, volume(index_axes(access))) * access.buffer.itemsize
 
 
 @dataclass(frozen=True, eq=False)
