@@ -99,6 +99,11 @@ def test_a_failure_of_all_gets_one_line_and_leaves_no_folder(mpiexec, options, c
     assert not Path("run").exists()
 
 
+def test_ranks_with_different_options_are_refused(mpiexec):
+    other = [":", "-n", 1, sys.executable, *CROTON, *MLP.split(), "--seed", 2]
+    assert "different options" in mpiexec(1, *CROTON, *MLP.split(), *other).stderr
+
+
 def test_without_a_launcher_mpi_is_never_imported():
     program = "import sys; from croton_models.cli import main; main(); print(*sys.modules)"
     command = [sys.executable, "-c", program, *MLP.split(), "--epochs", "1"]

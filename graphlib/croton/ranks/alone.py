@@ -21,6 +21,7 @@ class Ranks:
 
     @property
     def is_first(self) -> bool:
+        """Whether this is the rank that should print and write."""
         return self.rank == 0
 
     def share(self, count: int) -> slice:
@@ -44,8 +45,12 @@ class Ranks:
         """Each variable added up over the ranks, whenever a function computes it."""
         return list(variables)
 
+    def total(self, array: np.ndarray) -> np.ndarray:
+        """An array added up over the ranks, now."""
+        return array
+
     def sum_in_place(self, array: np.ndarray) -> None:
-        """Add up a dense array over the ranks, now."""
+        """As `total`, into the array itself, which must be dense."""
 
     def gather(self, value: Value) -> list[Value]:
         """The value of each rank, on all of them."""

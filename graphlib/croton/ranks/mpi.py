@@ -49,6 +49,10 @@ class MpiRanks(Ranks):
     def sum(self, variables: Sequence[Variable]) -> list[Variable]:
         return sum_across_ranks(variables)
 
+    def total(self, array: np.ndarray) -> np.ndarray:
+        self.sum_in_place(total := np.array(array, order="C"))
+        return total
+
     def sum_in_place(self, array: np.ndarray) -> None:
         self._comm.Allreduce(MPI.IN_PLACE, array)
 

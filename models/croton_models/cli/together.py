@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
 from croton.ranks import Ranks, world
+from croton_models.errors import InputError
 
 SECONDS_TO_FAIL_TOGETHER = 3
 
@@ -20,6 +21,8 @@ def together() -> Iterator[Ranks]:
             open(os.devnull, "w") as nowhere,
             redirect_stdout(sys.stdout if ranks.is_first else nowhere),
         ):
+            if any(words != sys.argv[1:] for words in ranks.gather(sys.argv[1:])):
+                raise InputError("the ranks of one job were started with different options")
             yield ranks
     except BaseException:
         if not ranks.meet(SECONDS_TO_FAIL_TOGETHER):

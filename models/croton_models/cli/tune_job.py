@@ -36,7 +36,9 @@ class TuneJob:
         self.name = arguments.study or f"{arguments.model}-{Path(source).stem}"
         self.path = arguments.out or RUNS / f"tune-{self.name}"
         server = arguments.storage
-        self.url = postgresql_server(server) if server else sqlite_file(self.path / "study.db")
+        self.url = (
+            sqlite_file(self.path / "study.db") if server is None else postgresql_server(server)
+        )
 
         data = load_data(source, options)
         kept = {name: value for name, value in options.items() if name not in MAY_MOVE}

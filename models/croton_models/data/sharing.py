@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 from croton.ranks import Ranks
 from croton_models.data.dataset import Dataset
 from croton_models.data.examples import Examples
-from croton_models.data.spread import Spread
+from croton_models.data.spread import Spread, kept_on_first
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,7 @@ def share_out(load: Callable[[], Dataset], ranks: Ranks) -> Dataset:
     """Only the first rank calls `load`, so the others need neither the files nor room for them."""
     if ranks.size == 1:
         return load()
-    whole = cache(load)
-    empty = ranks.from_first(lambda: replace(whole(), **_mapped(lambda rows: rows[:0], whole())))
-    data = whole() if ranks.is_first else empty
+    data = kept_on_first(load, _emptied, ranks)
     checksum = ranks.from_first(data.checksum)
     shares = _mapped(lambda rows: Spread.from_first(rows, ranks), data)
     return SharedOut(
@@ -49,6 +47,10 @@ def held_out_on_first(data: Dataset) -> Dataset:
         for name, split in held_out.items()
     }
     return replace(data, **gathered)
+
+
+def _emptied(data: Dataset) -> Dataset:
+    return replace(data, **_mapped(lambda rows: rows[:0], data))
 
 
 def _mapped(function: Callable[[Any], Any], data: Dataset) -> dict[str, Any]:

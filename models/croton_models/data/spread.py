@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from typing import TypeVar
 
 import numpy as np
 
 import croton
 from croton import SharedVariable
 from croton.ranks import ALONE, Ranks
+
+Value = TypeVar("Value")
 
 
 class Spread:
@@ -57,9 +60,15 @@ class Spread:
 
     def mean(self, values: np.ndarray) -> float:
         """The mean over all ranks, of one or more values for each row that is here."""
-        total = np.array([values.sum(dtype=np.float64), values.size])
-        self.ranks.sum_in_place(total)
-        return float(total[0] / total[1])
+        total, count = self.ranks.total(np.array([values.sum(dtype=np.float64), values.size]))
+        return float(total / count)
+
+    def of_all_rows(self, values: np.ndarray) -> np.ndarray:
+        """On every rank, a value for each row, given one for each row that is here."""
+        whole = np.empty(len(self), values.dtype)
+        for rank, part in enumerate(self.ranks.gather(values)):
+            whole[self.homes == rank] = part
+        return whole
 
     def deal(self, order: np.ndarray, batch: int) -> np.ndarray:
         """Give each rank its share of each batch of `order`, and return that order for `here`."""
@@ -69,7 +78,11 @@ class Spread:
         homes = np.empty_like(self.homes)
         homes[order] = takers
         self.move(homes)
-        return (self.is_here.cumsum() - 1)[order[takers == self.ranks.rank]]
+        return self.places(order[takers == self.ranks.rank])
+
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        """Where in `here` these rows of this rank lie."""
+        return (self.is_here.cumsum() - 1)[rows]
 
     def on_first(self) -> np.ndarray:
         """All rows on the first rank, and none on the others."""
@@ -90,6 +103,15 @@ class Spread:
 
 
 Rows = np.ndarray | Spread
+
+
+def kept_on_first(
+    make: Callable[[], Value], emptied: Callable[[Value], Value], ranks: Ranks
+) -> Value:
+    """What the first rank makes. The others get it `emptied` of its rows."""
+    made = cache(make)
+    empty = ranks.from_first(lambda: emptied(made()))
+    return made() if ranks.is_first else empty
 
 
 def even_homes(count: int, ranks: Ranks) -> np.ndarray:

@@ -19,7 +19,7 @@ SETUP_LOCK = int.from_bytes(b"croton")
 
 
 def sqlite_file(path: Path) -> sqlalchemy.URL:
-    return sqlalchemy.URL.create("sqlite", database=str(path))
+    return sqlalchemy.URL.create("sqlite", database=str(path), query={"timeout": "60"})
 
 
 def postgresql_server(text: str) -> sqlalchemy.URL:
