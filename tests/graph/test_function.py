@@ -130,6 +130,22 @@ def test_a_setting_in_the_wrong_case_is_refused():
         croton.config.floatx = "float32"
 
 
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (lambda x: T.mean(x == T.vector()), "T.eq"),
+        (lambda x: T.sum(x != 0), "T.neq"),
+        (lambda x: range(x.shape[0]), "symbolic"),
+        (lambda x: float(x.sum()), "symbolic"),
+        (lambda x: x.reshape(-1, 1), "one tuple"),
+        (lambda x: T.matrix((3, 4)), "no shape"),
+    ],
+)
+def test_habits_from_numpy_are_refused_with_advice(mistake, advice):
+    with pytest.raises(TypeError, match=advice):
+        mistake(T.vector())
+
+
 def test_truth_and_equality():
     x = T.vector()
     assert x and x != x + 0 and {x: 1}[x]

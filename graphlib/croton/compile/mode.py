@@ -86,7 +86,7 @@ def get_mode(mode: str | Mode | None) -> Mode:
     mode = config.mode if mode is None else mode
     if isinstance(mode, Mode):
         return mode
-    if mode not in MODES:
+    if not isinstance(mode, str) or mode not in MODES:
         raise ValueError(f"mode must be one of {', '.join(MODES)}, not {mode!r}")
     return MODES[mode]
 

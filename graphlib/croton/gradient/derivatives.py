@@ -105,6 +105,8 @@ def _gradients(
     return_disconnected: str = "zero",
 ) -> list[Variable | None]:
     report = reporter("disconnected_inputs", disconnected_inputs)
+    if wrt is None:
+        raise TypeError("a gradient needs the variables to differentiate by, but got None")
     targets, held = listed(wrt), list(consider_constant or ())
     for variable in targets + held:
         if not isinstance(variable, Variable):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import croton
 
@@ -101,6 +101,9 @@ class Operators:
         if self._is_ordering:
             raise TypeError("a symbolic comparison has no truth value yet: use switch or ifelse")
         return True
+
+    def __index__(self) -> NoReturn:
+        raise TypeError(f"{self} is symbolic, and has no value until .eval() or a function runs")
 
     def __setitem__(self, key: Any, value: Any) -> None:
         raise TypeError("variables are immutable: use set_subtensor(x[key], value)")

@@ -96,5 +96,5 @@ class TensorType:
                 return array
         raise TypeError(
             f"expected {self.dtype}, but got {given.dtype}, which could lose precision: "
-            "cast it, or allow downcasting"
+            f"cast it with .astype('{self.dtype}'), or allow downcasting"
         )

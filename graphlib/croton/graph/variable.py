@@ -26,6 +26,8 @@ class Variable(Operators):
     """Whether this stands for a Python number or a length, and so adapts its dtype to others."""
 
     def __init__(self, type: TensorType, name: str | None = None) -> None:
+        if name is not None and not isinstance(name, str):
+            raise TypeError(f"a variable takes a name and no shape, but got {name!r}")
         self.type = type
         self.name = name
         self.tag = SimpleNamespace()

@@ -15,7 +15,7 @@ def sum(
     input: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False, acc_dtype: Any = None
 ) -> Variable:
     """The sum. Integers and booleans are widened to 64 bits."""
-    return _accumulate("sum", as_variable(input), axis, dtype, keepdims, acc_dtype)
+    return _accumulate("sum", _terms(input), axis, dtype, keepdims, acc_dtype)
 
 
 def prod(
@@ -31,6 +31,12 @@ def prod(
     if x.weak and x.ndim and axis is None and dtype is None and not keepdims:
         return mul(*entries(x))
     return _accumulate("prod", x, axis, dtype, keepdims, acc_dtype)
+
+
+def _terms(value: Any) -> Variable:
+    if isinstance(value, bool):  # `T.mean(predicted == labels)` would always be 0.
+        raise TypeError(f"got {value}, as == and != compare identity: use T.eq or T.neq")
+    return as_variable(value)
 
 
 def _accumulate(
@@ -117,7 +123,7 @@ def mean(
     acc_dtype: Any = None,
 ) -> Variable:
     """The mean. That of integers or booleans is float64."""
-    x = as_variable(input)
+    x = _terms(input)
     natural = x.dtype if x.is_float else "float64"
     result = natural if dtype is None or not dtype_name(dtype).startswith("float") else dtype
     total = sum(x, axis, upcast(natural, dtype_name(result)), keepdims, acc_dtype)

@@ -27,6 +27,8 @@ def shape_vector(lengths: Sequence[Variable]) -> Variable:
 
 def reshape(x: Any, newshape: Any, ndim: int | None = None) -> Variable:
     """`x` in a new shape. One size may be -1, and takes what the others leave."""
+    if ndim is not None and not isinstance(newshape, list | tuple) and not np.ndim(newshape):
+        raise TypeError(f"reshape takes its sizes as one tuple: ({newshape}, {ndim})")
     return ops.Reshape()(as_variable(x), *as_shape(newshape, ndim))
 
 

@@ -33,7 +33,7 @@ def with_unified_labels(splits: Splits) -> Splits:
     for label, count in counts.most_common():
         usual = commonest.setdefault(fold(label).replace(" ", ""), label)
         if usual != label:
-            log.warning("reading the label %r as %r in %d rows", label, usual, count)
+            log.warning("reading the label %r as %r in %d row(s)", label, usual, count)
             corrections[label] = usual
     for name, labels in texts.items() if corrections else ():
         targets = np.array([corrections.get(label, label) for label in labels], object)
