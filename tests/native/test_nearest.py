@@ -17,7 +17,9 @@ def by_definition(points, centroids):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
-@pytest.mark.parametrize("shape", [(1, 3, 2), (130, 1, 4), (70, 200, 1), (1001, 77, 19), (90, 5, 40)])
+@pytest.mark.parametrize(
+    "shape", [(1, 3, 2), (130, 1, 4), (70, 200, 1), (1001, 77, 19), (90, 5, 40)]
+)
 def test_whole_numbers_with_many_ties_far_from_the_origin(shape, dtype, rng, every_cpu):
     rows, count, columns = shape
     points, centroids = (rng.integers(-2, 3, (n, columns)) + 10**6 for n in (rows, count))

@@ -38,7 +38,7 @@ def evaluate_with_noise(roots, leaves, rng):
         if array.dtype.kind != "f":
             return array
         if isinstance(op, ops.Contract) and np.isnan(array).any() and rng.random() < 0.5:
-            array = np.where(meets_zero_times_infinity(op, *operands), 1, array)
+            array = np.where(is_open_to_order(op, *operands), 1, array)
         limits = np.finfo(array.dtype)
         fills_mantissa = np.frexp(array)[0] * 2.0 ** (limits.nmant - 7) % 1 != 0
         noise = rng.uniform(-NOISE, NOISE, array.shape) * limits.eps
@@ -51,10 +51,16 @@ def evaluate_with_noise(roots, leaves, rng):
         return evaluate(roots, {v: disturb(None, [], a) for v, a in leaves.items()}, disturb)
 
 
-def meets_zero_times_infinity(product, a, b):
-    """Where a product's NaN is not promised, because it may skip zeros such as pooling leaves."""
+def is_open_to_order(product, a, b):
+    """Where a product's NaN is not promised.
+
+    It may skip zeros such as pooling leaves. And of finite terms that overflow both ways, a fused
+    multiply-add keeps the first infinity, where two partial sums give NaN.
+    """
     pairs = [(a == 0, ~np.isfinite(b)), (~np.isfinite(a), b == 0)]
-    return sum(product.evaluate(x.astype(a.dtype), y.astype(a.dtype)) for x, y in pairs) > 0
+    skips = sum(product.evaluate(x.astype(a.dtype), y.astype(a.dtype)) for x, y in pairs) > 0
+    sizes = (np.where(np.isfinite(x), abs(x), 0) for x in (a, b))
+    return skips | np.isinf(product.evaluate(*sizes))
 
 
 def is_approximated(op):

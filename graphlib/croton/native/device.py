@@ -80,20 +80,20 @@ class DeviceStretch(Stretch):
 
     def bind(self) -> None:
         """Nothing is sent before the first call."""
-        self.bound, self.written, self.state = [], set(), ()
-        self.settle()
+        self.bound, self.written = [], set()
+        self.settle(())
 
-    def settle(self) -> None:
-        self.layouts = [Layout.dense(mirror.shape) for mirror in self.state]
-        self.state_key = tuple(zip([m.shape for m in self.state], self.layouts, strict=True))
+    def settle(self, state: tuple[DeviceArray, ...]) -> None:
+        self.layouts = [Layout.dense(mirror.shape) for mirror in state]
+        self.state_key = tuple(zip([m.shape for m in state], self.layouts, strict=True))
         self.shapes = None
+        self.state = state  # last, so that if this is interrupted the next call does it again
 
     def __call__(self, *arguments: np.ndarray) -> list[np.ndarray]:
         with self.device.lock:
             state = tuple([send(variable.storage, self.device) for variable in self.shared])
             if state != self.state:
-                self.state = state
-                self.settle()
+                self.settle(state)
             return super().__call__(*arguments)
 
     def examples(self, arguments: Sequence[np.ndarray]) -> dict[Variable, np.ndarray]:

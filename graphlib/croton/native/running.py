@@ -10,11 +10,11 @@ from croton.graph import Variable
 from croton.native.rules import lower, reduced
 from croton.native.sizes import varies
 from croton.native.tracer import Index, Shape, Tensor, Tracer
-from croton.native.views import padded
+from croton.native.views import SHORT_LINE, padded, replaced
 from croton_kernels.codegen.reducers import MERGES
 from croton_kernels.ir import Buffer, Expr, Size, Store
-from croton_kernels.ir.algebra import call, cast, const, identity, is_float, linear, load
-from croton_kernels.ir.kernel import fresh_index
+from croton_kernels.ir.algebra import call, cast, const, identity, is_float, linear, load, reduce
+from croton_kernels.ir.kernel import axes_in, fresh_index
 
 FEW_LINES = 8  # too few to share among threads and to hide the latency of a carry
 BLOCK = 1000  # not a power of two, or all blocks would meet in the same cache sets
@@ -42,12 +42,21 @@ class Running:
 
     def lower(self) -> Tensor:
         length = self.x.shape[self.axis]
+        if isinstance(length, int) and length <= SHORT_LINE:
+            return self.tracer.compute(self.x.shape, self.from_the_start)
         is_thin = not varies(self.x.shape) and prod(self.lines) < FEW_LINES < length // BLOCK
         if self.kind == "sum" and is_thin:
             self.in_blocks(*divmod(length, BLOCK))
         else:
             self.carry(Tensor.of((1, *self.lines), lambda _: self.neutral), length)
         return Tensor.stored(self.result)
+
+    def from_the_start(self, index: Index) -> Expr:
+        """More arithmetic, but with no carry it fills vectors and fuses."""
+        (step,) = over = fresh_index([self.x.shape[self.axis]])
+        term = cast(self.x[replaced(index, self.axis, step)], self.neutral.dtype)
+        counted = call("switch", call("le", step, index[self.axis]), term, self.neutral)
+        return cast(reduce(self.kind, axes_in(over), counted), self.x.dtype)
 
     def in_blocks(self, blocks: int, rest: int) -> None:
         """Each block starts from the sum of those before it, and so all can run at once."""

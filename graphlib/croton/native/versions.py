@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from itertools import repeat
 from math import prod
 
 import numpy as np
 
 from croton.graph import Storage, Variable
+from croton.graph.variable import assign_together
 from croton.native.sizes import Point, Sizes, sampled, values_at, varies
 from croton.native.specialise import Specialised
 from croton.native.tracer import ASSUMPTION_FAILED, Tracer
@@ -43,8 +43,8 @@ class Version:
 
 def run_and_replace(run: Run, storages: list[Storage], arrays: tuple[np.ndarray, ...]) -> int:
     status = run(arrays)
-    if not status:  # `map` runs no bytecode, so Ctrl-C cannot stop this halfway
-        list(map(setattr, storages, repeat("array"), arrays[-len(storages) :]))
+    if not status:
+        assign_together(storages, arrays[-len(storages) :])
     return status
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from croton import ops
 from croton.graph import Variable
 from croton.native.rules import lower
-from croton.native.sizes import sampled
+from croton.native.sizes import sampled, varies
 from croton.native.slices import slice_range
 from croton.native.tracer import Index, Shape, Tensor, Tracer
 from croton_kernels.ir import Buffer, Const, Expr, Size, Store
@@ -30,6 +30,7 @@ from croton_kernels.ir.kernel import axes_in, fresh_index
 Item = TypeVar("Item")
 
 MOST_ELEMENTS = 2**59  # beyond this, even a view's bytes could not be counted in 64 bits
+SHORT_LINE = 7  # elements, which a tile unrolls whole
 
 
 def rehearse(op: ops.Reshape | ops.Broadcast | ops.Windows, x: Tensor, sizes: Shape) -> None:
@@ -185,6 +186,9 @@ def concatenate(op: ops.Concatenate, tracer: Tracer, *sources: Variable) -> Tens
         shapes = ", ".join(str(x.shape) for x in parts)
         raise ValueError(f"shapes {shapes} must be equal but for axis {axis}")
     shape = replaced(parts[0].shape, axis, sum(x.shape[axis] for x in parts))
+    is_along_rows = axis == len(shape) - 1 and not varies([x.shape[-1] for x in parts])
+    if is_along_rows and shape[-1] <= SHORT_LINE:
+        return tracer.compute(shape, lambda index: chosen(parts, index))
     buffer, start = Buffer(shape, parts[0].dtype), 0
     for x in parts:
         index = fresh_index(x.shape)
@@ -192,3 +196,15 @@ def concatenate(op: ops.Concatenate, tracer: Tracer, *sources: Variable) -> Tens
         tracer.emit(index, Store(buffer, target, x[index]))
         start += x.shape[axis]
     return Tensor.stored(buffer)
+
+
+def chosen(parts: Sequence[Tensor], index: Index) -> Expr:
+    """An element of a short row. All parts are read, so that one pass can write it whole."""
+    element: Expr = const(0, parts[0].dtype)
+    start = 0
+    for x in (part for part in parts if part.shape[-1]):
+        at = linear([(index[-1], 1)], -start)
+        inside = call("minimum", call("maximum", at, ZERO), const(x.shape[-1] - 1))
+        element = call("switch", call("ge", at, ZERO), x[*index[:-1], inside], element)
+        start += x.shape[-1]
+    return element

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from ..ir import Kernel, Load, Reduce
 from ..ir.expr import volume, walk
 from ..ir.layout import ceil_div, round_up
-from ..passes.split import in_rounds, split, split_in_rounds
+from ..passes.split import LONGEST_NARROW_DOT, in_rounds, split, split_in_rounds
 from ..passes.stage import Region
 from .machine import Machine
 
-LONGEST_NARROW_DOT = 2**14  # float32 terms in one accumulator, beyond which digits would be lost
 ROWS_AT_ONCE = 8  # as many streams as prefetchers follow well
 
 
@@ -63,8 +62,10 @@ class Cuts:
         if self.reduction.op != "dot":
             return
         accurate = LONGEST_NARROW_DOT * size // volume(self.reduction.over)
-        in_l1 = target.l1 * 2 // 3 * size // max(self.operand_bytes)
-        in_l2 = target.l2 * 3 // 4 * size // total
+        left, right = (factor.axes for factor in self.reduction.body.children)
+        slices = size * volume(left & right & self.reduction.axes)  # a batch's products run in turn
+        in_l1 = target.l1 * 2 // 3 * slices // max(self.operand_bytes)
+        in_l2 = target.l2 * 3 // 4 * slices // total
         for most in sorted({max(1, min(n, accurate)) for n in (in_l1, in_l2)}):
             if self.are_needed or most * threads < size:
                 in_vectors = round_up(most, lanes) if most < 8 * lanes else most // lanes * lanes

@@ -43,6 +43,8 @@ class Tiling:
             most = CHAINS_AT_ONCE if polynomials(self.work.kernel.roots) else 16
             found = self.blocks(self.free, max(1, min(most, LARGEST_BODY // weight)))
             turned = [{axis: min(self.base.lanes, axis.size)} for axis in turnable]
+            if lane := self.base.lane:  # two vectors may be what fills a cache line
+                turned += [tile | {lane: 2} for tile in turned if self.units[lane] > 1]
             found += [t for t in turned if set(t) <= set(self.free) and self.keeps_order(t)]
         return (tile | self.unrolled(tile, weight) for tile in found)
 

@@ -21,7 +21,7 @@ def drop_final_copies(routine: Routine) -> Routine:
             target, (first, *_) = kernel.stores[0].buffer, writers[source]
             # A product does better in a layout of its own, but not at the price of every row.
             is_patched = target in routine.updates and copied_by(first) is routine.updates[target]
-            is_light = not any(writer.flops for writer in writers[source])
+            is_light = len(source.shape) < 2 or not any(writer.flops for writer in writers[source])
             if target in routine.wanted and (is_patched or is_light):
                 sources[target] = source
                 taken.add(source)

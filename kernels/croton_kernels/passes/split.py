@@ -2,22 +2,44 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from ..ir import Axis, Buffer, Expr, Kernel, Reduce, Share, Store
-from ..ir.algebra import cast, const, is_float, load, reduce, row_major
-from ..ir.expr import walk_in_context
+from ..ir import INDEX, Axis, Buffer, Expr, Kernel, Position, Reduce, RunnerUp, Share, Store
+from ..ir.algebra import cast, const, is_float, load, position, reduce, row_major
+from ..ir.expr import volume, walk, walk_in_context
 from ..ir.kernel import axes_in, fresh_index, tabulate
 from ..ir.layout import ceil_div
 
+FEW_RESULTS = 64
+LONGEST_NARROW_DOT = 2**14  # float32 terms in one accumulator, beyond which digits would be lost
+
 
 def separable(kernel: Kernel) -> list[Reduce]:
-    """The outermost reductions, but for those whose position is wanted too."""
+    """The outermost reductions that can be cut along their longest axis."""
+
+    def keeps_positions(extreme: Reduce) -> bool:
+        """Runs must come in order of position. With many results, there is no need for any."""
+        is_in_order = extreme.over[0] is max(extreme.over, key=lambda axis: axis.size)
+        is_ranked = RunnerUp(extreme) in walk(*kernel.roots)
+        return is_in_order and not is_ranked and volume(extreme.axes) <= FEW_RESULTS
+
     return [
         expr
         for expr, around in walk_in_context(*kernel.roots)
-        if isinstance(expr, Reduce) and not around and not expr.share and expr not in kernel.located
+        if isinstance(expr, Reduce) and not around and not expr.share
+        if expr not in kernel.located or keeps_positions(expr)
     ]
+
+
+def hoist(kernel: Kernel, value: Expr, first: Sequence[Axis] = ()) -> tuple[Kernel, Kernel]:
+    """A kernel that stores `value`, with its position, and one that does the rest."""
+    axes = tuple(dict.fromkeys([*(a for a in first if a in value.axes), *free_axes(kernel, value)]))
+    ranks = (e for e in walk(*kernel.roots) if isinstance(e, Position | RunnerUp))
+    values = [value, *(rank for rank in ranks if rank.extreme is value)]
+    stores = tuple(Store(Buffer([a.extent for a in axes], e.dtype), axes, e) for e in values)
+    rest = kernel.substitute({store.value: load(store.buffer, axes) for store in stores})
+    return Kernel(axes, stores, origins=kernel.origins), rest
 
 
 def split(kernel: Kernel, reduction: Reduce, axis: Axis, length: int) -> tuple[Kernel, Kernel]:
@@ -25,15 +47,18 @@ def split(kernel: Kernel, reduction: Reduce, axis: Axis, length: int) -> tuple[K
     axes = free_axes(kernel, reduction)
     parts = ceil_div(axis.size, length)
     if parts == 1:
-        whole = Buffer([a.extent for a in axes], reduction.dtype)
-        first = Kernel(axes, (Store(whole, axes, reduction),), origins=kernel.origins)
-        return first, kernel.substitute({reduction: load(whole, axes)})
+        return hoist(kernel, reduction)
     part, again = Axis(parts), Axis(parts)
-    partials = Buffer((parts, *(a.extent for a in axes)), reduction.dtype)
-    partial = run_of(reduction, axis, Share(part, length))
-    first = Kernel((part, *axes), (Store(partials, (part, *axes), partial),), (), kernel.origins)
+    shape = parts, *(a.extent for a in axes)
+    partials, partial = Buffer(shape, reduction.dtype), run_of(reduction, axis, Share(part, length))
+    stores = [Store(partials, (part, *axes), partial)]
     total = reduce(reduction.op, [again], load(partials, (again, *axes)))
-    return first, kernel.substitute({reduction: total})
+    totals: dict[Expr, Expr] = {reduction: total}
+    if reduction in kernel.located:
+        places, winner = Buffer(shape, Position(reduction).dtype), position(total, [again])
+        stores.append(Store(places, (part, *axes), position(partial, reduction.over)))
+        totals[Position(reduction)] = load(places, (cast(winner, INDEX), *axes))
+    return Kernel((part, *axes), tuple(stores), (), kernel.origins), kernel.substitute(totals)
 
 
 def split_in_rounds(
@@ -65,9 +90,10 @@ def in_rounds(kernel: Kernel, reduction: Reduce, axis: Axis, length: int) -> Ker
     return replace(rounds, axes=(*kernel.axes, turn))
 
 
-def free_axes(kernel: Kernel, reduction: Reduce) -> tuple[Axis, ...]:
-    """Those along which the result varies, in the kernel's order."""
-    return tuple(axis for axis in kernel.axes if axis in reduction.axes)
+def free_axes(kernel: Kernel, value: Expr) -> tuple[Axis, ...]:
+    """Those along which it varies: the kernel's in their order, then those of reductions."""
+    others = sorted(value.axes - set(kernel.axes), key=lambda axis: axis.serial)
+    return *(axis for axis in kernel.axes if axis in value.axes), *others
 
 
 def run_of(reduction: Reduce, axis: Axis, share: Share) -> Expr:

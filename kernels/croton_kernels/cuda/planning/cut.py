@@ -1,13 +1,12 @@
 """Schedules a kernel, first cutting it into several if it would leave most of the chip idle."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ...ir import Axis, Buffer, Expr, Kernel, Position, Reduce, RunnerUp, Store
-from ...ir.algebra import load
+from ...ir import Buffer, Kernel, Reduce, RunnerUp
 from ...ir.expr import volume, walk
 from ...ir.layout import ceil_div, round_up
-from ...passes.split import separable, split
+from ...passes.split import LONGEST_NARROW_DOT, hoist, separable, split
 from ..chip import THREADS, Chip
 from .product import Product, find_product, large_dots
 from .spread import Spread, spread, terms_in
@@ -16,7 +15,6 @@ from .tiling import STRIP, Tiling, tile
 LAUNCH_CYCLES = 6000  # for one more launch, and the trip of partial results through memory
 BYTES_A_CYCLE = 1000
 LONGEST_LOOP = 32  # terms that a thread takes in turn while other threads have nothing to do
-LONGEST_NARROW_DOT = 2**14  # float32 terms in one accumulator, beyond which digits would be lost
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,18 +34,6 @@ def tasks_for(kernel: Kernel, chip: Chip) -> Iterator[Task]:
             yield from tasks_for(piece, chip)
     else:
         yield from spread_tasks(kernel, chip)
-
-
-def hoist(kernel: Kernel, value: Expr, axes: Sequence[Axis] = ()) -> tuple[Kernel, Kernel]:
-    """A kernel that stores `value`, laid out along `axes` first, and one that does the rest."""
-    others = sorted(value.axes, key=lambda axis: axis.serial)
-    axes = tuple(a for a in dict.fromkeys([*axes, *kernel.axes, *others]) if a in value.axes)
-    ranks = (e for e in walk(*kernel.roots) if isinstance(e, Position | RunnerUp))
-    values = [value, *(rank for rank in ranks if rank.extreme is value)]
-    shape = tuple(axis.size for axis in axes)
-    stores = tuple(Store(Buffer(shape, e.dtype), axes, e) for e in values)
-    rest = kernel.substitute({store.value: load(store.buffer, axes) for store in stores})
-    return Kernel(axes, stores, origins=kernel.origins), rest
 
 
 def free_a_dot(kernel: Kernel) -> tuple[Kernel, Kernel] | None:

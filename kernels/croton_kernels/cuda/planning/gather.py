@@ -21,7 +21,7 @@ from ...ir.algebra import (
 )
 from ...ir.expr import volume
 from ...ir.kernel import axes_in, fresh_index
-from .cut import hoist
+from ...passes.split import hoist
 
 MOST_WASTE = 1.5  # times the products, where the margins make up the excess
 

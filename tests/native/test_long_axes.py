@@ -1,3 +1,5 @@
+"""Work along one long axis, which is cut so that threads can share it."""
+
 import numpy as np
 import pytest
 
@@ -22,3 +24,13 @@ def test_a_running_product_is_carried_in_float64():
     np.testing.assert_allclose(
         croton.function([x], T.cumprod(x))(factors), [1e30, np.inf, 1e30, 1], 1e-6
     )
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda-emulator"])
+@pytest.mark.parametrize("planted", [{}, {70_000: 2, 130_001: 2}, {5: 2, 99_999: np.nan}])
+def test_a_long_argmax_in_parts_finds_the_first_winner(planted, device, monkeypatch):
+    monkeypatch.setenv("CROTON_THREADS", "3")
+    x, values = T.fvector("x"), np.full(200_003, -np.inf, "float32")
+    values[list(planted)] = list(planted.values())
+    top, place = croton.function([x], T.max_and_argmax(x), device=device)(values)
+    np.testing.assert_equal((top, place), (values.max(), values.argmax()))
