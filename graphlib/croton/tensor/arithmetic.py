@@ -26,6 +26,11 @@ from croton.ops.scalars import (
 )  # fmt: skip
 from croton.ops.special import Polygamma
 
+__all__ = [
+    "add", "cast", "clip", "copy", "deg2rad", "exp2", "inv", "iround", "isclose", "largest", "log2",
+    "log10", "mul", "pow", "psi", "rad2deg", "round", "smallest", "sqr",
+]  # fmt: skip
+
 
 def add(*terms: Any) -> Variable:
     """The sum of any number of terms."""

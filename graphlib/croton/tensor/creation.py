@@ -10,6 +10,11 @@ from croton.ops.scalars import ceil, eq, ge, maximum
 from croton.tensor.arguments import as_shape
 from croton.tensor.arithmetic import cast
 
+__all__ = [
+    "alloc", "arange", "as_tensor_variable", "eye", "fill", "identity_like", "ones", "ones_like",
+    "tri", "zeros", "zeros_like",
+]  # fmt: skip
+
 
 def as_tensor_variable(x: Any, name: str | None = None, ndim: int | None = None) -> Variable:
     """`x` as a variable, with leading axes added to reach `ndim`."""

@@ -9,6 +9,8 @@ from croton.tensor.arguments import one_axis
 from croton.tensor.creation import arange, tri, zeros
 from croton.tensor.indexing import inc_subtensor
 
+__all__ = ["diag", "diagonal", "trace", "tril", "triu"]
+
 
 def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Variable:
     """The diagonal of two axes, as a new last axis. A positive `offset` is above the main one."""

@@ -11,6 +11,11 @@ from croton.ops.promotion import common_dtype
 from croton.tensor.arguments import entries
 from croton.tensor.shaping import flatten, lines_of, shape_vector
 
+__all__ = [
+    "compress", "flatnonzero", "inc_subtensor", "nonzero", "nonzero_values", "set_subtensor",
+    "subtensor", "take",
+]  # fmt: skip
+
 _wholes: WeakKeyDictionary[Variable, Variable] = WeakKeyDictionary()
 """For each `x[key]`, its `x`. The graph can't tell: `x[1:][:, 2]` and `x[1:, 2]` look alike."""
 

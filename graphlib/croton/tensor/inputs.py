@@ -5,6 +5,18 @@ from typing import Any
 
 from croton.graph import TensorType, Variable
 
+__all__ = [  # noqa: RUF022
+    "tensor", "scalar", "vector", "matrix", "tensor3", "tensor4", "tensor5", "row", "col",
+    "bscalar", "bvector", "bmatrix", "btensor3", "btensor4", "btensor5", "brow", "bcol", "wscalar",
+    "wvector", "wmatrix", "wtensor3", "wtensor4", "wtensor5", "wrow", "wcol", "iscalar", "ivector",
+    "imatrix", "itensor3", "itensor4", "itensor5", "irow", "icol", "lscalar", "lvector", "lmatrix",
+    "ltensor3", "ltensor4", "ltensor5", "lrow", "lcol", "fscalar", "fvector", "fmatrix", "ftensor3",
+    "ftensor4", "ftensor5", "frow", "fcol", "dscalar", "dvector", "dmatrix", "dtensor3", "dtensor4",
+    "dtensor5", "drow", "dcol", "scalars", "iscalars", "lscalars", "fscalars", "dscalars", "rows",
+    "cols", "vectors", "ivectors", "lvectors", "fvectors", "dvectors", "matrices", "imatrices",
+    "lmatrices", "fmatrices", "dmatrices",
+]  # fmt: skip
+
 _PREFIXED_DTYPES = ("int8", "int16", "int32", "int64", "float32", "float64")
 
 

@@ -13,6 +13,11 @@ from croton.tensor.creation import zeros
 from croton.tensor.indexing import inc_subtensor, take
 from croton.tensor.shaping import flatten, lines_of, shape_padaxis, shape_vector
 
+__all__ = [
+    "concatenate", "horizontal_stack", "join", "repeat", "roll", "split", "stack", "tile",
+    "vertical_stack",
+]  # fmt: skip
+
 
 def concatenate(tensor_list: Sequence[Any], axis: int = 0) -> Variable:
     """Tensors joined along an axis that they have."""

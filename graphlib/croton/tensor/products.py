@@ -13,6 +13,10 @@ from croton.tensor.arguments import one_axis
 from croton.tensor.arithmetic import cast
 from croton.tensor.shaping import flatten
 
+__all__ = [
+    "batched_dot", "batched_tensordot", "dot", "einsum", "matmul", "nearest", "outer", "tensordot",
+]  # fmt: skip
+
 
 def contract(
     a: Variable, left: Iterable[int], b: Variable, right: Iterable[int], out: Iterable[int]

@@ -10,6 +10,11 @@ from croton.ops.scalars import eq, neq, sqrt
 from croton.tensor.arguments import entries, some_axes
 from croton.tensor.arithmetic import cast, isclose, mul, sqr
 
+__all__ = [
+    "all", "allclose", "any", "argmax", "argmin", "max", "max_and_argmax", "mean", "min", "norm",
+    "prod", "ptp", "std", "sum", "var",
+]  # fmt: skip
+
 
 def sum(
     input: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False, acc_dtype: Any = None

@@ -11,6 +11,12 @@ from croton.ops import as_variable, sizes
 from croton.tensor.arguments import as_shape, one_axis, some_axes
 from croton.tensor.arithmetic import mul
 
+__all__ = [
+    "addbroadcast", "dimshuffle", "flatten", "patternbroadcast", "reshape", "shape",
+    "shape_padaxis", "shape_padleft", "shape_padright", "specify_shape", "squeeze", "swapaxes",
+    "transpose", "unbroadcast",
+]  # fmt: skip
+
 
 def shape(x: Any) -> Variable:
     """The lengths of the axes of `x`: a weak int64 vector, which can be indexed and unpacked."""
