@@ -58,6 +58,13 @@ def test_the_result_is_plain_lloyds(noise, spoil):
     assert found.inertia == pytest.approx(np.square(points - centroids[labels]).sum(), rel=1e-5)
 
 
+@pytest.mark.parametrize("noise", ["crowd"], indirect=True)
+def test_an_emulated_gpu_finds_the_same(noise):
+    points = np.float32(noise[:400])
+    found = kmeans(points, [points[:12]], iterations=6, tolerance=0, device="cuda-emulator")
+    assert_array_equal(found.labels, plain_lloyd(points, points[:12], 6)[1])
+
+
 def test_empty_clusters_are_seeded_again(noise):
     found = kmeans(noise, [np.vstack([noise[:2], np.full((10, 12), 1e3)])])
     assert np.bincount(found.labels, minlength=12).min() > 20
