@@ -8,7 +8,7 @@ import pytest
 
 import croton
 import croton.tensor as T
-from croton.native import rules
+from croton.lowering import rules
 from croton_kernels.ir.algebra import call
 
 

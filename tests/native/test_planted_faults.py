@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from croton.native import rules
+from croton.lowering import rules
 from croton_kernels.codegen.reducers import Locator
 from croton_kernels.cpu import blueprint, team
 from croton_kernels.cpu.tile import Tile

@@ -1,14 +1,14 @@
-"""The default mode: graphs become fused native kernels."""
+"""The default mode: calls a graph as native code, which is made for the shapes that it meets."""
 
 from __future__ import annotations
 
 import os
 
 from croton.compile.graph import Graph, Program
+from croton.lowering.loops import is_native
+from croton.lowering.rules import has_kernel
 from croton.native.checked import Checked
-from croton.native.loops import is_native
 from croton.native.profile import Profile
-from croton.native.rules import has_kernel
 from croton.native.stages import Stages
 from croton.native.stretch import Stretch
 from croton_kernels.cpu.executable import Executable
@@ -35,7 +35,7 @@ def compile_graph(
 
     def native(part: Graph) -> Program:
         if device == "cpu":
-            stretch = Stretch(part, build, current_target().vector_bytes // 4)
+            stretch = Stretch(part, build, current_target())
         else:
             stretch = DeviceStretch(part, gpu, profile)
         return Checked(part, stretch) if check else stretch

@@ -7,7 +7,7 @@ import numpy as np
 from croton.compile.graph import Graph, Program
 from croton.graph import SharedVariable, describe, leaves
 from croton.graph.errors import quote
-from croton.native.tracer import Tracer
+from croton.lowering.tracer import Tracer
 
 TOLERANCES = {"float32": 1e-3, "float64": 1e-8}  # relative to the largest element
 

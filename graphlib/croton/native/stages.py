@@ -13,7 +13,7 @@ from croton import ops
 from croton.compile.graph import Backend, Graph, Program
 from croton.graph import Apply, Constant, SharedVariable, Variable, leaves, toposort
 from croton.graph.perform import perform
-from croton.native.messages import pack_messages
+from croton.lowering.messages import pack_messages
 from croton.rewrites.driver import rewrite
 
 Test = Callable[[Apply], bool]

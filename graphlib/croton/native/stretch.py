@@ -13,13 +13,14 @@ import numpy as np
 
 from croton.compile.graph import Graph
 from croton.graph import SharedVariable, Variable, leaves
-from croton.native.deciding import deciding_shapes
+from croton.lowering.deciding import deciding_shapes
+from croton.lowering.specialise import Specialised, specialise
+from croton.lowering.tracer import ASSUMPTION_FAILED, FIRST_ERROR, Tracer
 from croton.native.residents import make_resident, shared_layout
-from croton.native.specialise import Specialised, specialise
-from croton.native.tracer import ASSUMPTION_FAILED, FIRST_ERROR, Tracer
 from croton.native.versions import Family, History, Place, Version, is_wasteful
 from croton_kernels.arrays import layout_of
 from croton_kernels.compiling import compiling
+from croton_kernels.cpu.target import Target
 from croton_kernels.ir import Layout, Routine
 from croton_kernels.runnable import Runnable
 
@@ -34,8 +35,8 @@ _stretches: WeakSet[Stretch] = WeakSet()
 class Stretch:
     """A `Program` for a graph in which every node has a kernel. Its inputs need not be leaves."""
 
-    def __init__(self, graph: Graph, build: Builder, lanes: int = 0) -> None:
-        self.graph, self.build, self.lanes = graph, build, lanes
+    def __init__(self, graph: Graph, build: Builder, cpu: Target | None = None) -> None:
+        self.graph, self.build, self.cpu = graph, build, cpu
         self.updated = [target for target, _ in graph.updates]
         read = [v for v in leaves(graph.roots, set(graph.inputs)) if isinstance(v, SharedVariable)]
         self.shared = list(dict.fromkeys([*self.updated, *read]))
@@ -119,13 +120,13 @@ class Stretch:
     def examples(self, arguments: Sequence[np.ndarray]) -> dict[Variable, np.ndarray]:
         return dict(zip([*self.graph.inputs, *self.shared], [*arguments, *self.state], strict=True))
 
-    def specialise(self, arguments: Sequence[np.ndarray], lanes: int) -> Specialised:
+    def specialise(self, arguments: Sequence[np.ndarray], cpu: Target | None) -> Specialised:
         """The routine for exactly these shapes."""
         examples = self.examples(arguments)
         layouts = [*(Layout.dense(array.shape) for array in arguments), *self.layouts]
         pairs = zip(examples.items(), layouts, strict=True)
         passed = {v: (array.shape, layout) for (v, array), layout in pairs}
-        return specialise(self.graph, Tracer(examples, lanes), passed)
+        return specialise(self.graph, Tracer(examples, cpu), passed)
 
     def further_versions(self, arguments: Sequence[np.ndarray]) -> Iterator[Version]:
         """Those of routines that leave sizes open, and last a new one."""
@@ -135,10 +136,10 @@ class Stretch:
                 yield version
                 refused = True
         with compiling:
-            places = self.history.open_places(arrays, refused) if self.lanes else []
+            places = self.history.open_places(arrays, refused) if self.cpu else []
             version = self.open_version(arguments, places) if places else None
             if version is None:
-                made = self.specialise(arguments, self.lanes)
+                made = self.specialise(arguments, self.cpu)
                 version = Version(made, self.build(made.routine))
         yield version
 
@@ -146,7 +147,7 @@ class Stretch:
         """A version of a new routine that leaves `places` open, if memory allows one."""
         examples = self.examples(arguments)
         family = Family(places, examples, self.layouts)
-        made = specialise(self.graph, family.tracer(examples, self.lanes), family.passed)
+        made = specialise(self.graph, family.tracer(examples, self.cpu), family.passed)
         if is_wasteful(made.routine):
             return None
         try:

@@ -10,9 +10,10 @@ import numpy as np
 
 from croton.graph import Storage, Variable
 from croton.graph.variable import assign_together
-from croton.native.sizes import Point, Sizes, sampled, values_at, varies
-from croton.native.specialise import Specialised
-from croton.native.tracer import ASSUMPTION_FAILED, Tracer
+from croton.lowering.sizes import Point, Sizes, sampled, values_at, varies
+from croton.lowering.specialise import Specialised
+from croton.lowering.tracer import ASSUMPTION_FAILED, Tracer
+from croton_kernels.cpu.target import Target
 from croton_kernels.ir import Buffer, Layout, Routine, Size
 from croton_kernels.ir.expr import capacity
 from croton_kernels.runnable import Run, Runnable
@@ -120,8 +121,8 @@ class Family:
         self.sizes.observe(lambda point: point[k] == point[twin])
         return self.sizes.of(lambda point: point[twin])
 
-    def tracer(self, examples: Mapping[Variable, np.ndarray], lanes: int) -> Tracer:
-        tracer, variables = Tracer(examples, lanes, self.sizes), list(examples)
+    def tracer(self, examples: Mapping[Variable, np.ndarray], cpu: Target | None) -> Tracer:
+        tracer, variables = Tracer(examples, cpu, self.sizes), list(examples)
         for n, k in self.counts.items():
             tracer.formulas[variables[n]] = partial(component, k, variables[n].dtype)
         return tracer

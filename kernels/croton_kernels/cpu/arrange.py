@@ -39,7 +39,7 @@ def arrange(
 ) -> tuple[list[Scheduled], dict[Buffer, Layout]]:
     layouts = routine.fixed_layouts
     routine = replace(routine, kernels=list(map(Merger(layouts).merged, routine.kernels)))
-    in_loops = {s.buffer for k in routine.kernels if isinstance(k, Loop) for s in k.stores}
+    in_loops = {b for kernel in routine.kernels if isinstance(kernel, Loop) for b in kernel.written}
     steady = {buffer for kernel in routine.kernels for buffer in kernel.buffers} - in_loops
     arranger = Arranger(Machine.of(routine, target, threads), layouts, steady)
     placed = {k: arranger.place(k) for k in turns(times_run(routine.kernels), arranger.layouts)}

@@ -42,12 +42,10 @@ def emit(
         slot = Place(code, advance(code, slots, INDEX, n), INDEX).read()
         pointers[buffer] = code.builder.load(advance(code, addresses, INDEX, slot), typ=POINTER)
     nest = LoopNest(kernel, Tile(code, kernel, schedule, layouts, pointers))
-    status = code.constant(0, INDEX)
+    status = nest.tile.value(kernel.status, {})
     if kernel.axes:
         nest.tasks(Value(code, first, INDEX, 1), Value(code, last, INDEX, 1))
     else:
-        for check in reversed(kernel.checks):
-            status = nest.tile.value(check.holds, {}).select(status, check.code)
         nest.store()
     code.builder.ret(status.llvm)
     return module

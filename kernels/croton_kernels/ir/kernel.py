@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from math import prod
 
 import numpy as np
 
-from .algebra import ZERO, Replaced, distinguishes, load, substitute, transform
+from .algebra import ZERO, Replaced, call, const, distinguishes, load, substitute, transform
 from .expr import (
     Axis,
     Buffer,
@@ -82,6 +83,22 @@ class Kernel:
         return list(dict.fromkeys(access.buffer for access in self.accesses))
 
     @cached_property
+    def read(self) -> frozenset[Buffer]:
+        return frozenset(found.buffer for found in self.loads)
+
+    @cached_property
+    def written(self) -> frozenset[Buffer]:
+        return frozenset(store.buffer for store in self.stores)
+
+    @property
+    def status(self) -> Expr:
+        """The code of the first check that fails, or zero."""
+        status: Expr = ZERO
+        for check in reversed(self.checks):
+            status = call("switch", check.holds, status, const(check.code))
+        return status
+
+    @cached_property
     def reductions(self) -> dict[Reduce, int]:
         """Each reduction, outer before inner, with the number of terms that it takes in all."""
         found = {}
@@ -126,9 +143,9 @@ class Kernel:
 
     def keeping(self, is_wanted: Callable[[Buffer], bool]) -> Kernel:
         """Only the stores that are wanted, and those by which it carries a value on to them."""
-        wanted = {store.buffer for store in self.stores if is_wanted(store.buffer)}
+        wanted = set(filter(is_wanted, self.written))
         if 0 < len(wanted) < len(self.stores):
-            wanted |= {found.buffer for found in self.loads}
+            wanted |= self.read
         return replace(self, stores=tuple(s for s in self.stores if s.buffer in wanted))
 
     def map(self, change: Callable[[Expr], Expr]) -> Kernel:
@@ -180,6 +197,10 @@ class Loop(Kernel):
 
     def renamed(self, names: Mapping[Buffer, Buffer]) -> Kernel:
         return Loop.of([kernel.renamed(names) for kernel in self.body], self.trips)
+
+
+def stores_to_each(kernels: Iterable[Kernel]) -> Counter[Buffer]:
+    return Counter(store.buffer for kernel in kernels for store in kernel.stores)
 
 
 def times_run(kernels: Iterable[Kernel], times: int = 1) -> dict[Kernel, int]:

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from ..ir import Affine, Axis, Buffer, Call, Const, Expr, Kernel, Load, Loop, Reduce, Routine, Store
 from ..ir.algebra import distinguishes, guarded, rebuild, substitute
 from ..ir.expr import limit_of, limits, volume, walk, walk_in_context
+from ..ir.kernel import stores_to_each
 
 LARGEST_KERNEL = 96  # operations: bounds recursion, register pressure and compile time
 MOST_RECOMPUTED = 3  # operations that cost less to repeat than to store and load
@@ -88,7 +89,7 @@ class Fusion:
     def __init__(self, routine: Routine) -> None:
         self.kernels = routine.kernels
         self.wanted = routine.wanted
-        self.writers = Counter(s.buffer for kernel in self.kernels for s in kernel.stores)
+        self.writers = stores_to_each(self.kernels)
         self.uses: defaultdict[Buffer, dict[Use, None]] = defaultdict(dict)  # ordered sets
 
     def run(self) -> list[Kernel]:
@@ -108,7 +109,7 @@ class Fusion:
 
         if not isinstance(kernel, Loop):
             return kernel.keeping(is_live)
-        read_inside = {*read, *(found.buffer for found in kernel.loads)}
+        read_inside = {*read, *kernel.read}
         body = [self.without_dead_stores(inner, read_inside) for inner in kernel.body]
         pruned = Loop.of([inner for inner in body if inner.stores or inner.checks], kernel.trips)
         # What only a dead store read is dead in turn.

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..ir import Axis, Buffer, Expr, Kernel, Routine
+from ..ir import Axis, Expr, Kernel, Routine
 from ..ir.expr import walk
 
 FARTHEST = 32  # kernels to look back over
@@ -19,7 +19,7 @@ LARGEST_KERNEL = 160  # expressions
 
 def join_epilogues(routine: Routine) -> Routine:
     result: list[Kernel] = []
-    readers = Counter(buffer for kernel in routine.kernels for buffer in read(kernel))
+    readers = Counter(buffer for kernel in routine.kernels for buffer in kernel.read)
     readers.update(routine.wanted)
     for kernel in routine.kernels:
         place, joined = len(result), kernel
@@ -32,24 +32,16 @@ def join_epilogues(routine: Routine) -> Routine:
                     place, joined = len(result) - 1, both
                 else:
                     continue
-                readers.subtract(read(kernel) & written(result.pop(n)))
+                readers.subtract(kernel.read & result.pop(n).written)
                 joined = joined.keeping(lambda buffer: readers[buffer] > 0)
                 break
         result.insert(place, joined)
     return replace(routine, kernels=result)
 
 
-def read(kernel: Kernel) -> set[Buffer]:
-    return {found.buffer for found in kernel.loads}
-
-
-def written(kernel: Kernel) -> set[Buffer]:
-    return {store.buffer for store in kernel.stores}
-
-
 def can_pass(kernel: Kernel, others: Iterable[Kernel]) -> bool:
     return all(
-        written(kernel).isdisjoint(other.buffers) and written(other).isdisjoint(kernel.buffers)
+        kernel.written.isdisjoint(other.buffers) and other.written.isdisjoint(kernel.buffers)
         for other in others
     )
 
@@ -76,7 +68,7 @@ def as_one(first: Kernel, second: Kernel) -> Kernel | None:
     second = second.substitute(axes)
     places = {store.buffer: store.index for store in (*first.stores, *second.stores)}
     accesses = (*first.accesses, *second.accesses)
-    if written(second) & written(first) or any(
+    if second.written & first.written or any(
         access.index != places.get(access.buffer, access.index) for access in accesses
     ):
         return None

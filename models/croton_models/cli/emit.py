@@ -48,9 +48,9 @@ def run(arguments: argparse.Namespace) -> None:
     assert isinstance(step, Stretch)
     first_batch = [np.array(0, "int64")]
     if (arguments.device or croton.config.device) == "cpu":
-        files = dict(cpu_files(step.specialise(first_batch, step.lanes).routine))
+        files = dict(cpu_files(step.specialise(first_batch, step.cpu).routine))
     else:
-        files = dict(cuda_files(step.specialise(first_batch, lanes=0).routine))
+        files = dict(cuda_files(step.specialise(first_batch, cpu=None).routine))
 
     folder.mkdir(parents=True, exist_ok=True)
     for path in earlier:

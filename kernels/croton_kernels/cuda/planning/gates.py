@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ...ir import INDEX, Buffer, Expr, Kernel, Store
-from ...ir.algebra import ZERO, call, const, guarded, load
+from ...ir.algebra import ZERO, call, guarded, load
 from .cut import Task
 
 
@@ -27,8 +27,5 @@ def reporting(kernel: Kernel, earlier: Expr, status: Buffer) -> Kernel:
     """It runs even after a failure, to pass that on, so its loads are guarded instead."""
     sound = call("eq", earlier, ZERO)
     kernel = kernel.map(lambda root: guarded(root, sound))
-    code: Expr = ZERO
-    for check in reversed(kernel.checks):
-        code = call("switch", check.holds, code, const(check.code))
-    report = Store(status, (), call("switch", sound, code, earlier))
+    report = Store(status, (), call("switch", sound, kernel.status, earlier))
     return replace(kernel, stores=(*kernel.stores, report), checks=())

@@ -3,7 +3,6 @@
 Overlapping windows would need atomic additions, whose order, and so whose sum, would vary.
 """
 
-from collections import Counter
 from dataclasses import replace
 
 from ...ir import Axis, Buffer, Expr, Kernel, Reduce, Store
@@ -20,14 +19,14 @@ from ...ir.algebra import (
     within,
 )
 from ...ir.expr import volume
-from ...ir.kernel import axes_in, fresh_index
+from ...ir.kernel import axes_in, fresh_index, stores_to_each
 from ...passes.split import hoist
 
 MOST_WASTE = 1.5  # times the products, where the margins make up the excess
 
 
 def gather_windows(kernels: list[Kernel]) -> list[Kernel]:
-    writers = Counter(store.buffer for kernel in kernels for store in kernel.stores)
+    writers = stores_to_each(kernels)
     result: list[Kernel] = []
     blanks: dict[Buffer, Kernel] = {}
     for kernel in kernels:

@@ -3,11 +3,11 @@
 A training step checks its batch index and its labels. The host knows both.
 """
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
 from ...ir import Buffer, Kernel, Routine
+from ...ir.kernel import stores_to_each
 from .spread import work
 
 MOST_WORK = 2**14  # terms of one kernel
@@ -38,19 +38,18 @@ def take_prelude(routine: Routine) -> tuple[Routine, list[Kernel]]:
 
 def decidable(routine: Routine) -> list[Kernel]:
     """The small kernels that read only what the host knows, up to the first check that is not."""
-    writers = Counter(store.buffer for kernel in routine.kernels for store in kernel.stores)
+    writers = stores_to_each(routine.kernels)
     given = [*routine.arguments, *routine.constants]
     known = {b for b in given if b.nbytes <= LARGEST_HOST_COPY and not writers[b]}
     found = []
     for kernel in routine.kernels:
-        written = [store.buffer for store in kernel.stores]
         if (
             work(kernel) <= MOST_WORK
-            and all(load.buffer in known for load in kernel.loads)
-            and all(writers[b] == 1 and b not in routine.arguments for b in written)
+            and kernel.read <= known
+            and all(writers[b] == 1 and b not in routine.arguments for b in kernel.written)
         ):
             found.append(kernel)
-            known.update(written)
+            known |= kernel.written
         elif kernel.checks:
             break  # of two checks that fail, the earlier must be the one reported
     return found
@@ -63,5 +62,5 @@ def needed(kernels: list[Kernel], wanted: Iterable[Buffer]) -> list[Kernel]:
         kernel = kernel.keeping(live.__contains__)
         if kernel.stores or kernel.checks:
             kept.append(kernel)
-            live.update(load.buffer for load in kernel.loads)
+            live |= kernel.read
     return kept[::-1]

@@ -12,7 +12,8 @@ import numpy as np
 from croton.graph import Apply, Constant, Variable, toposort
 from croton.graph.errors import quote
 from croton.graph.perform import perform
-from croton.native.sizes import Point, Sizes, sampled
+from croton.lowering.sizes import Point, Sizes, sampled
+from croton_kernels.cpu.target import Target
 from croton_kernels.ir import Affine, Axis, Buffer, Check, Const, Expr, Kernel, Load, Size, Store
 from croton_kernels.ir.algebra import TRUE, call, const, load, substitute
 from croton_kernels.ir.kernel import axes_in, fresh_index
@@ -70,14 +71,16 @@ def only_counts(expr: Expr) -> bool:
 class Tracer:
     """Collects kernels. `examples` are the arrays of the call that the routine is made for.
 
-    `lanes` is the length of a vector of float32 on a CPU, and 0 on a device, where forms that
-    branch or gather to save arithmetic do not pay.
+    `cpu` is None on a device, where forms that branch or gather to save arithmetic do not pay.
     """
 
     def __init__(
-        self, examples: Mapping[Variable, np.ndarray], lanes: int = 0, varying: Sizes | None = None
+        self,
+        examples: Mapping[Variable, np.ndarray],
+        cpu: Target | None = None,
+        varying: Sizes | None = None,
     ) -> None:
-        self.values, self.lanes, self.varying = dict(examples), lanes, varying or Sizes()
+        self.values, self.cpu, self.varying = dict(examples), cpu, varying or Sizes()
         self.formulas: dict[Variable, Callable[[Point], np.ndarray]] = {}  # known from sizes alone
         self.tensors: dict[Variable, Tensor] = {}
         self.kernels: list[Kernel] = []

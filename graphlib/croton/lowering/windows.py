@@ -6,9 +6,9 @@ from math import prod
 
 from croton import ops
 from croton.graph import Variable
-from croton.native.rules import lower
-from croton.native.tracer import Index, Shape, Tensor, Tracer
-from croton.native.views import rehearse
+from croton.lowering.rules import lower
+from croton.lowering.tracer import Index, Shape, Tensor, Tracer
+from croton.lowering.views import rehearse
 from croton_kernels.ir import Buffer, Store
 from croton_kernels.ir.algebra import distinguishes, linear
 from croton_kernels.ir.kernel import axes_in, fresh_index

@@ -10,7 +10,7 @@ import numpy as np
 
 from croton import ops
 from croton.graph import Apply, Variable
-from croton.native.coarse import (
+from croton.lowering.coarse import (
     Centred,
     Scores,
     Skip,
@@ -20,8 +20,8 @@ from croton.native.coarse import (
     times,
     unless,
 )
-from croton.native.rules import lower
-from croton.native.tracer import Index, Tensor, Tracer
+from croton.lowering.rules import lower
+from croton.lowering.tracer import Index, Tensor, Tracer
 from croton_kernels.ir import Axis, Const, Expr, Share
 from croton_kernels.ir.algebra import FALSE, ZERO, call, cast, const, position, reduce
 from croton_kernels.ir.kernel import axes_in, fresh_index

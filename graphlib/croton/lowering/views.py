@@ -10,10 +10,10 @@ import numpy as np
 
 from croton import ops
 from croton.graph import Variable
-from croton.native.rules import lower
-from croton.native.sizes import sampled, varies
-from croton.native.slices import slice_range
-from croton.native.tracer import Index, Shape, Tensor, Tracer
+from croton.lowering.rules import lower
+from croton.lowering.sizes import sampled, varies
+from croton.lowering.slices import slice_range
+from croton.lowering.tracer import Index, Shape, Tensor, Tracer
 from croton_kernels.ir import Buffer, Const, Expr, Size, Store
 from croton_kernels.ir.algebra import (
     ZERO,

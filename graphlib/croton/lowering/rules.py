@@ -9,7 +9,7 @@ import numpy as np
 
 from croton import ops
 from croton.graph import Apply, Op, Variable
-from croton.native.tracer import Index, Shape, Tensor, Tracer
+from croton.lowering.tracer import Index, Shape, Tensor, Tracer
 from croton_kernels.codegen.operations import OPERATIONS
 from croton_kernels.ir import Const, Expr
 from croton_kernels.ir.algebra import call, cast, const, is_float, position, reduce

@@ -12,10 +12,10 @@ from math import prod
 
 from croton import ops
 from croton.graph import Apply, Variable
-from croton.native.rules import extreme, index_for_positions
-from croton.native.tracer import Index, Shape, Tensor, Tracer
-from croton.native.views import padded, replaced
-from croton.native.windows import under_window
+from croton.lowering.rules import extreme, index_for_positions
+from croton.lowering.tracer import Index, Shape, Tensor, Tracer
+from croton.lowering.views import padded, replaced
+from croton.lowering.windows import under_window
 from croton_kernels.ir import Axis, Const, Expr, Store
 from croton_kernels.ir.algebra import (
     bounds,
@@ -60,7 +60,7 @@ class Sparsity:
     """Follows a trace, and knows the entries of some of its tensors."""
 
     def __init__(self, tracer: Tracer) -> None:
-        self.tracer, self.lanes = tracer, tracer.lanes
+        self.tracer, self.lanes = tracer, tracer.cpu.vector_bytes // 4 if tracer.cpu else 0
         self.known: dict[Tensor, Callable[[], Entries]] = {}  # each use needs axes of its own
 
     def improve(self, node: Apply, dense: Tensor) -> Tensor:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from croton.graph import Variable
-from croton.native.sizes import Point, sampled, values_at
-from croton.native.tracer import Tracer
+from croton.lowering.sizes import Point, sampled, values_at
+from croton.lowering.tracer import Tracer
 from croton_kernels.ir import Const, Expr, Size
 from croton_kernels.ir.algebra import ZERO, call, const, integer, linear, within
 from croton_kernels.ir.expr import capacity

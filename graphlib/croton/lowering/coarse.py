@@ -14,10 +14,10 @@ from math import sqrt
 
 import numpy as np
 
-from croton.native.rules import reduced
-from croton.native.sizes import varies
-from croton.native.tracer import Index, Tensor, Tracer
-from croton.native.views import padded
+from croton.lowering.rules import reduced
+from croton.lowering.sizes import varies
+from croton.lowering.tracer import Index, Tensor, Tracer
+from croton.lowering.views import padded
 from croton_kernels.ir import Axis, Buffer, Expr, Reduce, RunnerUp, Share, Store
 from croton_kernels.ir.algebra import FALSE, call, cast, const, linear, position, reduce
 from croton_kernels.ir.layout import round_up
@@ -25,7 +25,6 @@ from croton_kernels.ir.layout import round_up
 Skip = Callable[[Expr], Expr]
 """Whether the answer for a row is not needed."""
 
-AVX2_LANES = 8  # wider vectors have no more integer multipliers than float ones, on some chips
 LEAST_SHAPE = (2048, 512, 48)  # rows, candidates and columns, below which rounding them costs more
 MOST_COLUMNS = 2**14
 LONGEST, LARGEST = 46_000, 32_700  # a row's length and element, so that no product overflows
@@ -76,7 +75,9 @@ class Scores:
 
 
 def is_worth_screening(tracer: Tracer, x: Tensor, c: Tensor) -> bool:
-    if tracer.lanes != AVX2_LANES or x.dtype != "float32" or varies(x.shape + c.shape):
+    # Wider vectors have no more integer multipliers than float ones, on some chips.
+    is_avx2 = tracer.cpu and tracer.cpu.name == "avx2"
+    if not is_avx2 or x.dtype != "float32" or varies(x.shape + c.shape):
         return False
     shape = (x.shape[0], *c.shape)
     return shape[2] <= MOST_COLUMNS and all(map(int.__ge__, shape, LEAST_SHAPE))

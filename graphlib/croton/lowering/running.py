@@ -7,10 +7,10 @@ from math import prod
 
 from croton import ops
 from croton.graph import Variable
-from croton.native.rules import lower, reduced
-from croton.native.sizes import varies
-from croton.native.tracer import Index, Shape, Tensor, Tracer
-from croton.native.views import SHORT_LINE, padded, replaced
+from croton.lowering.rules import lower, reduced
+from croton.lowering.sizes import varies
+from croton.lowering.tracer import Index, Shape, Tensor, Tracer
+from croton.lowering.views import SHORT_LINE, padded, replaced
 from croton_kernels.codegen.reducers import MERGES
 from croton_kernels.ir import Buffer, Expr, Size, Store
 from croton_kernels.ir.algebra import call, cast, const, identity, is_float, linear, load, reduce

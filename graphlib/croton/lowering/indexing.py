@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from croton import ops
 from croton.graph import Variable
-from croton.native.rules import broadcast_together, lower
-from croton.native.tracer import Index, Shape, Tensor, Tracer
+from croton.lowering.rules import broadcast_together, lower
+from croton.lowering.tracer import Index, Shape, Tensor, Tracer
 from croton_kernels.ir import Axis, Expr, Size, Store
 from croton_kernels.ir.algebra import ZERO, call, cast, guarded, integer, linear, reduce, within
 from croton_kernels.ir.kernel import axes_in, fresh_index

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from croton.graph import Apply, Variable, substitute
-from croton.native import rules
-from croton.native.deciding import deciding_shapes
-from croton.native.tracer import Tensor, Tracer
+from croton.lowering import rules
+from croton.lowering.deciding import deciding_shapes
+from croton.lowering.tracer import Tensor, Tracer
 from croton.scan_module.op import Scan
 from croton_kernels.ir import Buffer, Check, Expr, Kernel, Loop, Routine, Size, Store
 from croton_kernels.ir.algebra import ZERO, call, integer, linear, load

@@ -12,12 +12,12 @@ from croton import ops
 from croton.compile.graph import Graph
 from croton.graph import Apply, Constant, SharedVariable, Variable, explain, leaves, toposort
 from croton.graph.perform import perform
-from croton.native import indexing, nearest, running, views, windows  # noqa: F401  (they add rules)
-from croton.native.loops import lower_loop
-from croton.native.rules import lower
-from croton.native.sizes import Point, sampled, varies
-from croton.native.sparse import Sparsity
-from croton.native.tracer import Shape, Tensor, Tracer
+from croton.lowering.loops import lower_loop
+from croton.lowering.nearest import screened_argmin
+from croton.lowering.rules import lower
+from croton.lowering.sizes import Point, sampled, varies
+from croton.lowering.sparse import Sparsity
+from croton.lowering.tracer import Shape, Tensor, Tracer
 from croton.scan_module.op import Scan
 from croton_kernels.ir import Buffer, Const, Layout, Routine
 from croton_kernels.passes import optimise
@@ -92,7 +92,7 @@ class Lowering:
             return
         (output,) = node.outputs
         tensor = self.sparsity.improve(node, lower(node.op, tracer, *node.inputs))
-        tensor = nearest.screened_argmin(tracer, node) or tensor
+        tensor = screened_argmin(tracer, node) or tensor
         tracer.tensors[output] = tensor
         if isinstance(tensor.element, Const):
             value = np.array(tensor.element.value, output.dtype)

@@ -10,8 +10,8 @@ import numpy as np
 
 from croton import ops
 from croton.graph import Apply, Primitive, TensorType, Variable
-from croton.native.rules import lower
-from croton.native.tracer import Tensor, Tracer
+from croton.lowering.rules import lower
+from croton.lowering.tracer import Tensor, Tracer
 from croton.ranks.summing import SumAcrossRanks
 from croton_kernels.ir import Buffer, Size, Store
 from croton_kernels.ir.algebra import call, integer, row_major
