@@ -1,6 +1,7 @@
 """Group the rows of a data set, and write each row's cluster and a description of the clusters."""
 
 import argparse
+from contextlib import ExitStack
 from pathlib import Path
 
 from croton_models.cli import train_options
@@ -32,19 +33,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from croton_models.cli.cluster_job import ClusterJob
+    from croton_models.cli.together import together
 
+    with together() as ranks, ExitStack() as claims:
+        folder = ranks.from_first(open_run, arguments, claims)
+        job = ClusterJob(arguments, ranks)
+        ranks.from_first(job.save, folder)
+
+
+def open_run(arguments: argparse.Namespace, claims: ExitStack) -> RunFolder:
+    """The run's folder, claimed until `claims` closes."""
     for name, method in TAKEN_BY.items():
         if getattr(arguments, name) is not None and arguments.method != method:
             raise InputError(f"--{name} is for --method {method}")
     out = arguments.out
     folder = RunFolder(out) if out else RunFolder.default("cluster", latest=False)
-    with folder.claimed():
-        if folder.results() and not arguments.overwrite:
-            raise InputError(
-                f"{folder.path} holds an earlier run; pass --overwrite or another --out"
-            )
-        if Path(arguments.data).resolve() in [path.resolve() for path in folder.results()]:
-            raise InputError(f"the results would replace {arguments.data}; pass another --out")
-        job = ClusterJob(arguments)
-        folder.clear()  # only now that there is something to put in its place
-        job.save(folder)
+    claims.enter_context(folder.claimed())
+    if folder.results() and not arguments.overwrite:
+        raise InputError(f"{folder.path} holds an earlier run; pass --overwrite or another --out")
+    if Path(arguments.data).resolve() in [path.resolve() for path in folder.results()]:
+        raise InputError(f"the results would replace {arguments.data}; pass another --out")
+    return folder

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from croton.ranks import Ranks
 from croton_models.cli.train_options import column_options
 from croton_models.clustering import description, fitting
 from croton_models.clustering.distances import inertia
 from croton_models.data import read
 from croton_models.data.examples import item_names
 from croton_models.data.features import fit_features
+from croton_models.data.spread import kept_on_first
 from croton_models.files import write_atomically, write_json
 from croton_models.run_folder import RunFolder
 from croton_models.spreadsheet import as_csv
@@ -20,34 +22,43 @@ WORK_FOR_STARTS = 2 * 10**9  # rows x columns x clusters x starts
 
 
 class ClusterJob:
-    def __init__(self, arguments: argparse.Namespace) -> None:
+    """All ranks take part in K-means. Only the first reads and saves."""
+
+    def __init__(self, arguments: argparse.Namespace, ranks: Ranks) -> None:
         self.arguments = arguments
-        splits = read(arguments.data)
+        self.points = kept_on_first(self.read, lambda points: points[:0], ranks)
+        self.clusters = self.fit(ranks)
+
+    def read(self) -> np.ndarray:
+        given = self.arguments
+        splits = read(given.data)
         self.names = [name for split in splits for name in item_names(splits, split)]
         parts = [split.inputs for split in splits.values()]
-        inputs = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        self.features = fit_features(inputs, **column_options(vars(arguments)))
-        if arguments.keep_units:
+        self.inputs = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        self.features = fit_features(self.inputs, **column_options(vars(given)))
+        if given.keep_units:
             fitting.keep_units(self.features)
-        self.points = fitting.as_points(inputs, self.features)
-        self.clusters = self.fit()
-        values = description.variables(inputs, self.features)
-        self.summary = description.summarise(values, self.clusters.labels)
+        return fitting.as_points(self.inputs, self.features)
 
-    def fit(self) -> fitting.Clusters:
+    def fit(self, ranks: Ranks) -> fitting.Clusters:
         given, points = self.arguments, self.points
         if given.method == "hierarchical":
-            return fitting.by_hierarchy(points, given.k, given.height, given.linkage or "ward")
-        starts = given.starts or np.clip(WORK_FOR_STARTS // (points.size * given.k), 1, MOST_STARTS)
-        return fitting.by_kmeans(points, given.k, starts, given.seed, given.device)
+            linkage = given.linkage or "ward"
+            return ranks.from_first(fitting.by_hierarchy, points, given.k, given.height, linkage)
+        work = ranks.from_first(np.size, points) * given.k
+        starts = given.starts or np.clip(WORK_FOR_STARTS // work, 1, MOST_STARTS)
+        return fitting.by_kmeans(points, given.k, starts, given.seed, given.device, ranks)
 
     def save(self, folder: RunFolder) -> None:
         given, clusters = self.arguments, self.clusters
+        values = description.variables(self.inputs, self.features)
+        summary = description.summarise(values, clusters.labels)
+        folder.clear()  # only now that there is something to put in its place
         rows = zip(self.names, clusters.labels.tolist(), strict=True)
         write_atomically(folder.clusters, as_csv([("item", "cluster"), *rows]))
-        summary = self.summary.astype(object).where(self.summary.notna(), "")
-        write_atomically(folder.summary, as_csv([summary.columns, *summary.to_numpy()]))
-        text = description.describe(self.summary)
+        cells = summary.astype(object).where(summary.notna(), "")
+        write_atomically(folder.summary, as_csv([cells.columns, *cells.to_numpy()]))
+        text = description.describe(summary)
         write_atomically(folder.description, text.encode() + b"\n")
         clusters.model(self.features).save(folder.model)
         metrics = {

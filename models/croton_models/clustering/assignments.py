@@ -7,6 +7,7 @@ from croton import Variable
 from croton_models.blockwise import with_totals
 from croton_models.clustering.distances import all_nearest, squared_lengths
 from croton_models.clustering.screen import CrowdScreen, Screen
+from croton_models.data.spread import Spread
 
 # In rows x columns x (clusters + 16): below these, further calls cost more than they save.
 LEAST_TRACKED, LEAST_SCREENED = 2**20, 2**26
@@ -15,16 +16,19 @@ LEAST_CROWD = 512  # clusters
 
 
 class Assignment:
+    """Of the points that are on this rank."""
+
     labels: np.ndarray
     sums: np.ndarray  # in float64, of the points less `origin`
     sizes: np.ndarray
     squares: np.ndarray  # each point's squared distance from `origin`
 
-    def __init__(self, points: np.ndarray, device: str | None) -> None:
-        self.points, self.device = points, device
+    def __init__(self, spread: Spread, device: str | None) -> None:
+        self.spread, self.ranks, self.device = spread, spread.ranks, device
+        self.points = points = np.ascontiguousarray(spread.here)
         # Measuring from the middle lets data far from zero keep its digits.
         sample = np.sort(points[:: 1 + len(points) // 64], axis=0)
-        self.origin = sample[len(sample) // 2]
+        self.origin = self.ranks.gather(sample[len(sample) // 2])[0]
 
     def follow(self, centroids: np.ndarray, steps: np.ndarray) -> bool:
         """Catch up with centroids that took steps of these lengths. Has any label changed?"""
@@ -40,16 +44,17 @@ class Assignment:
             self.sizes += sizes
 
     def variance(self) -> float:
-        """The mean of the columns' variances."""
-        mean = self.sums.sum(axis=0) / len(self.points)
-        return (self.squares.mean(dtype=np.float64) - mean @ mean) / len(mean)
+        """The mean of the columns' variances, over all ranks."""
+        mean = self.ranks.total(self.sums.sum(axis=0)) / len(self.spread)
+        return (self.spread.mean(self.squares) - mean @ mean) / len(mean)
 
 
 class Afresh(Assignment):
     """Assigns and adds up all the points every time, in one call."""
 
-    def __init__(self, points: np.ndarray, centroids: np.ndarray, device: str | None) -> None:
-        super().__init__(points, device)
+    def __init__(self, spread: Spread, centroids: np.ndarray, device: str | None) -> None:
+        super().__init__(spread, device)
+        points = self.points
         grain = max(512, 2 ** len(points).bit_length() // 8)  # Similar lengths share their kernels.
         size = -(-len(points) // grain) * grain
         self.padded = np.resize(points, (size, points.shape[1]))
@@ -71,9 +76,9 @@ class Afresh(Assignment):
 class Tracked(Assignment):
     """Moves only the points that change between the sums."""
 
-    def __init__(self, points: np.ndarray, centroids: np.ndarray, device: str | None) -> None:
-        super().__init__(points, device)
-        found = _assign([points], centroids, self.origin, device=device)
+    def __init__(self, spread: Spread, centroids: np.ndarray, device: str | None) -> None:
+        super().__init__(spread, device)
+        found = _assign([self.points], centroids, self.origin, device=device)
         self.labels, self.squares, self.sums, self.sizes = found
 
     def follow(self, centroids: np.ndarray, steps: np.ndarray) -> bool:
@@ -86,10 +91,10 @@ class Tracked(Assignment):
 class Screened(Tracked):
     """Assigns only the points that are in doubt."""
 
-    def __init__(self, points: np.ndarray, centroids: np.ndarray, device: str | None) -> None:
-        super().__init__(points, centroids, device)
+    def __init__(self, spread: Spread, centroids: np.ndarray, device: str | None) -> None:
+        super().__init__(spread, centroids, device)
         kind = Screen if len(centroids) < LEAST_CROWD else CrowdScreen
-        self.screen = kind(points, self.origin, self.squares, device)
+        self.screen = kind(self.points, self.origin, self.squares, device)
 
     def follow(self, centroids: np.ndarray, steps: np.ndarray) -> bool:
         rows = self.screen.doubtful(self.labels, centroids, steps)
@@ -110,8 +115,8 @@ class Screened(Tracked):
         self.screen.margins[rows] = 0
 
 
-def assign(points: np.ndarray, centroids: np.ndarray, device: str | None) -> Assignment:
-    work = points.size * (len(centroids) + 16)
+def assign(points: Spread, centroids: np.ndarray, device: str | None) -> Assignment:
+    work = points.here.size * (len(centroids) + 16)
     if work >= LEAST_SCREENED and centroids.size >= LEAST_BOUNDED:
         return Screened(points, centroids, device)
     return (Afresh if work < LEAST_TRACKED else Tracked)(points, centroids, device)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from croton.ranks import ALONE, Ranks
 from croton_models.clustering import hierarchy
 from croton_models.clustering.distances import all_nearest
 from croton_models.clustering.kmeans import kmeans
@@ -14,6 +15,7 @@ from croton_models.clustering.seeding import spread_rows
 from croton_models.data import cells
 from croton_models.data.columns import Columns, NumberColumn
 from croton_models.data.features import Features, Numbers, Pixels
+from croton_models.data.spread import Spread
 from croton_models.errors import InputError
 from croton_models.layers import FLOAT, Rng
 from croton_models.memory import require_memory
@@ -58,14 +60,17 @@ def as_points(inputs: Any, features: Features) -> np.ndarray:
     return encoded.reshape(len(encoded), -1).astype(FLOAT, copy=False)
 
 
-def by_kmeans(points: np.ndarray, k: int, starts: int, seed: int, device: str | None) -> Clusters:
-    _require_distinct(points, k)
-    rng = Rng(seed)
-    found = kmeans(
-        points, (spread_rows(points, k, rng, device) for _ in range(starts)), device=device
-    )
+def by_kmeans(
+    points: np.ndarray, k: int, starts: int, seed: int, device: str | None, ranks: Ranks = ALONE
+) -> Clusters:
+    """Of the first rank's points."""
+    ranks.from_first(_require_distinct, points, k)
+    rng, shares = Rng(seed), Spread.from_first(points, ranks)
+    seeds = (ranks.from_first(spread_rows, points, k, rng, device) for _ in range(starts))
+    found = kmeans(shares, seeds, device=device)
     centroids = found.centroids[_largest_first(found.labels, k)]
-    return Clusters(all_nearest([points], centroids, device=device), centroids)
+    labels = all_nearest([shares.here], centroids, device=device)
+    return Clusters(shares.of_all_rows(labels), centroids)
 
 
 def by_hierarchy(points: np.ndarray, k: int | None, height: float, linkage: str) -> Clusters:
