@@ -35,6 +35,15 @@ def test_threads_give_the_same_bits_every_time(monkeypatch, floats):
     assert len({f(data).tobytes() for _ in range(300)}) == 1
 
 
+def test_a_kernel_waits_for_the_helpers_of_the_one_before(monkeypatch):
+    """The kernels outlast a time slice, so helpers take part even on a busy machine."""
+    monkeypatch.setenv("CROTON_THREADS", "5")
+    x = T.dmatrix("x")
+    f = croton.function([x], ((x @ x)[::-1] @ x).sum())
+    for n in range(1, 21):
+        assert f(np.full((600, 600), n, "float64")) == 600**4 * n**3
+
+
 def test_callers_of_one_function_lose_no_update(monkeypatch):
     monkeypatch.setenv("CROTON_THREADS", "2")
     w, x = croton.shared(np.zeros((400, 400))), T.dscalar("x")
