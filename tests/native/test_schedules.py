@@ -1,6 +1,9 @@
 """Every family of schedule is right, and every instruction set can at least be generated."""
 
+import os
 import re
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -85,3 +88,17 @@ def test_a_product_whose_lanes_run_across_the_rows_of_its_result(target, floats,
     with Machine(target, threads=2).in_use():
         maps = T.nnet.conv2d(x, w, subsample=(3, 5))
         agrees({x: floats(2, 3, 20, 70), w: floats(35, 3, 4, 4)}, [maps], atol=1e-4)
+
+
+def test_a_guarded_row_of_half_a_wide_vector_reads_nothing_beyond_it(in_new_process):
+    def job():
+        from random_graphs.machines import Machine
+
+        x, first = croton.shared(np.eye(5, 4, -1)), T.lscalar("first")
+        shifted = T.set_subtensor(x[first : first + 1], x[-1:])
+        with Machine("avx512", threads=1).in_use():
+            croton.function([first], updates={x: shifted}, mode="FAST_RUN")(1)
+        print(x.get_value()[1].tolist())
+
+    paths = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
+    assert in_new_process(job, CROTON_CHECK_MEMORY=1, PYTHONPATH=paths) == "[0.0, 0.0, 0.0, 1.0]"

@@ -41,6 +41,7 @@ def evaluate_with_noise(roots, leaves, rng):
             array = np.where(is_open_to_order(op, *operands), 1, array)
         limits = np.finfo(array.dtype)
         fills_mantissa = np.frexp(array)[0] * 2.0 ** (limits.nmant - 7) % 1 != 0
+        fills_mantissa |= abs(array) > 2.0**limits.nmant  # beside it, a sum loses whole numbers
         noise = rng.uniform(-NOISE, NOISE, array.shape) * limits.eps
         moved = array * (1 + noise * (fills_mantissa | is_approximated(op)))
         # Denormals are flushed, and the sign of a zero depends on the order of a sum.

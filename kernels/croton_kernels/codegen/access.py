@@ -56,6 +56,10 @@ class Place:
             )
             pointer.type = ir.VectorType(POINTER, self.lanes)  # llvmlite does not infer this
         mask = (self.mask or self.code.constant(True, "bool")).spread(self.lanes)
+        if self.mask and self.alignment * self.lanes > self.code.x86_bytes > 0:
+            # LLVM cuts such a vector in halves. If it only then finds that one half's mask is
+            # all false, it may load that half whole.
+            mask = mask if isinstance(mask.llvm, ir.Constant) else mask | hidden_false(self.code)
         name = f"llvm.masked.{verb}.{overload_name(self.stored, self.lanes)}.{pointers}"
         return name, [pointer, INT32(self.alignment), mask.llvm]
 
@@ -96,6 +100,12 @@ def advance(code: Code, pointer: ir.Value, dtype: str, elements: Value | int) ->
 def prefetch(code: Code, pointer: ir.Value) -> None:
     read, keep_close, data = INT32(0), INT32(3), INT32(1)
     code.call("llvm.prefetch.p0", VOID, pointer, read, keep_close, data)
+
+
+def hidden_false(code: Code) -> Value:
+    """No instruction, but LLVM cannot know its value."""
+    zero = code.builder.asm(ir.FunctionType(INT32, [INT32]), "", "=r,0", [INT32(0)], False)
+    return Value(code, zero, "int32", 1).cast("bool")
 
 
 def forget_memory(code: Code) -> None:

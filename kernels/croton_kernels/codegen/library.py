@@ -27,7 +27,7 @@ def through_library(name: str, *operands: Value) -> Value:
     x = args[0]
     symbol = f"{name}f" if x.dtype == "float32" else name
     if x.lanes > 1:
-        lanes = min(x.lanes, 8 * code.library_bytes // x.bits)
+        lanes = min(x.lanes, 8 * code.x86_bytes // x.bits)
         abi = VECTOR_ABI.get(lanes * x.bits // 8)
         whole = f"_ZGV{abi}N{lanes}{'v' * len(args)}_{symbol}"
         if abi and hasattr(vector_library(), whole):

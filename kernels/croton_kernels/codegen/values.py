@@ -211,10 +211,10 @@ def concatenated(pieces: Sequence[Value]) -> Value:
 
 
 class Code:
-    """Writes one function. `library_bytes` is the widest vector that it may pass to C."""
+    """Writes one function. `x86_bytes` is the size of a vector register, on those processors."""
 
-    def __init__(self, function: ir.Function, library_bytes: int = 0) -> None:
-        self.function, self.library_bytes = function, library_bytes
+    def __init__(self, function: ir.Function, x86_bytes: int = 0) -> None:
+        self.function, self.x86_bytes = function, x86_bytes
         self.builder = ir.IRBuilder(function.append_basic_block())
 
     def constant(self, value: float, dtype: str) -> Value:

@@ -35,7 +35,7 @@ def emit(
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(INT64, [POINTER, POINTER, INT64, INT64]), ENTRY)
     function.attributes.add("nounwind")
-    code = Code(function, target.library_bytes)
+    code = Code(function, target.x86_bytes)
     addresses, slots, first, last = function.args
     pointers = {}
     for n, buffer in enumerate(kernel.buffers):

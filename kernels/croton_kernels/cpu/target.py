@@ -26,8 +26,8 @@ class Target:
     features: str = ""
 
     @property
-    def library_bytes(self) -> int:
-        """Of the widest vectors that the C library's functions take on this `cpu`."""
+    def x86_bytes(self) -> int:
+        """Of a vector register of this `cpu`, or 0 if it is of another family."""
         return {"x86-64": 16, "x86-64-v3": 32, "x86-64-v4": 64}.get(self.cpu, 0)
 
     @property
