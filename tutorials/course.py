@@ -15,6 +15,7 @@ from croton_models.data import prepare, read
 from croton_models.pictures.mosaics import mosaic, stretched
 
 plt.rcParams.update({"figure.dpi": 80, "figure.figsize": (6.5, 3.2), "font.size": 11})
+GAP_COLOUR = (0.55, 0.75, 0.95)  # A white gap would run into white strokes.
 
 
 class Split(NamedTuple):
@@ -58,7 +59,9 @@ def show(title: str, images: np.ndarray, columns: int = 20, stretch: bool = Fals
     zoom = 2 if images.shape[1] < 12 else 1  # A gap as wide as a pixel would look like one.
     images = images.repeat(zoom, axis=1).repeat(zoom, axis=2)
     tiles = stretched(images[:, None]) if stretch else images[:, None]
-    picture = mosaic(tiles, min(columns, len(images)))
+    columns = min(columns, len(images))
+    is_gap = mosaic(np.zeros_like(tiles), columns) > 0
+    picture = np.where(is_gap, GAP_COLOUR, mosaic(tiles, columns))
     _, axes = plt.subplots(figsize=(9, 9 * len(picture) / picture.shape[1]))
     axes.imshow(picture, interpolation="nearest")
     axes.set_title(title, loc="left")
@@ -71,12 +74,13 @@ def plot_epochs(title: str, curves: Mapping[str, Sequence[float]], percent: bool
     for label, values in curves.items():
         axes.plot(range(1, len(values) + 1), values, label=label)
     axes.set(title=title, xlabel="epoch")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     if percent:
         axes.set_ylim(bottom=0)
         axes.yaxis.set_major_formatter("{x:.0%}")
     axes.grid(alpha=0.3)
-    axes.legend()
+    if len(curves) > 1:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     plt.show()
 
 
