@@ -1,9 +1,8 @@
 """`croton train kmeans-features --centroids 1600` in PyTorch and scikit-learn, stage by stage.
 
-    python features_in_torch.py CIFAR.npz [SHARE]
+    python features_in_torch.py CIFAR.npz
 
-The file holds x_train, y_train, x_test and y_test, with images as (row, channel, 32, 32). Given a
-share under 1, it runs that much of K-means and of encoding, and scales their times up.
+The file holds x_train, y_train, x_test and y_test, with images as (row, channel, 32, 32).
 """
 
 import sys
@@ -23,7 +22,7 @@ def normalised(patches: torch.Tensor) -> torch.Tensor:
     return (patches - mean) / (variance + 10).sqrt()
 
 
-def main(path: str, share: float) -> None:
+def main(path: str) -> None:
     data = np.load(path)
     images = torch.from_numpy(np.concatenate([data["x_train"], data["x_test"]]))
     windows = images.unfold(2, SIDE, 1).unfold(3, SIDE, 1).permute(0, 2, 3, 1, 4, 5)
@@ -35,11 +34,10 @@ def main(path: str, share: float) -> None:
     whitening = axes / (variances + 0.1).sqrt() @ axes.T
     white = ((patches - mean) @ whitening).numpy()
 
-    start, iterations = time.perf_counter(), max(1, round(ITERATIONS * share))
-    kmeans = KMeans(CENTROIDS, init="random", n_init=1, max_iter=iterations, tol=0).fit(white)
+    start = time.perf_counter()
+    kmeans = KMeans(CENTROIDS, init="random", n_init=1, max_iter=ITERATIONS, tol=0).fit(white)
     centroids = torch.from_numpy(kmeans.cluster_centers_)
-    passes = (ITERATIONS + 1) / (iterations + 1)  # A fit ends with one more assignment.
-    print(f"K-means: {(time.perf_counter() - start) * passes:.0f} s", flush=True)
+    print(f"K-means: {time.perf_counter() - start:.0f} s", flush=True)
 
     def encode(batch: torch.Tensor) -> torch.Tensor:
         white = (normalised(batch.flatten(3).float()) - mean) @ whitening
@@ -49,15 +47,15 @@ def main(path: str, share: float) -> None:
         return torch.cat([quadrant.sum(dim=(1, 2)) for quadrant in quadrants], dim=1)
 
     start = time.perf_counter()
-    features = torch.cat(list(map(encode, windows[: round(len(images) * share)].split(2)))).numpy()
-    print(f"encoding: {(time.perf_counter() - start) / share:.0f} s", flush=True)
-    if share == 1:
-        start = time.perf_counter()
-        features = StandardScaler(copy=False).fit(features[:rows]).transform(features)
-        classifier = LinearSVC(C=100 / rows).fit(features[:rows], data["y_train"])
-        accuracy = classifier.score(features[rows:], data["y_test"])
-        print(f"classifier: {time.perf_counter() - start:.0f} s, test accuracy {accuracy:.2%}")
+    features = torch.cat(list(map(encode, windows.split(2)))).numpy()
+    print(f"encoding: {time.perf_counter() - start:.0f} s", flush=True)
+
+    start = time.perf_counter()
+    features = StandardScaler(copy=False).fit(features[:rows]).transform(features)
+    classifier = LinearSVC(C=100 / rows).fit(features[:rows], data["y_train"])
+    accuracy = classifier.score(features[rows:], data["y_test"])
+    print(f"classifier: {time.perf_counter() - start:.0f} s, test accuracy {accuracy:.2%}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], float(sys.argv[2]) if sys.argv[2:] else 1)
+    main(sys.argv[1])
