@@ -111,3 +111,18 @@ def test_updates_that_share_a_gradient_are_one_kernel(floats, executables):
     kernels = [kernel for kernel, _ in executables[-1].describe()]
     sizes = [[s.buffer.size for s in kernel.stores] for kernel in kernels]
     assert [each for each in sizes if 40 * 30 in each] == [[40 * 30] * 3]
+
+
+@pytest.mark.parametrize(
+    "rows", [lambda i: slice(i * 3, i * 3 + 3), lambda i: slice(3), lambda i: i]
+)
+def test_an_update_of_a_few_rows_leaves_the_others_alone(rows, floats, executables):
+    table, i, wanted = (
+        croton.shared(np.ones((500, 7), "float32")),
+        T.lscalar("i"),
+        np.ones((500, 7)),
+    )
+    croton.function([i], updates={table: T.inc_subtensor(table[rows(i)], i.astype("float32"))})(2)
+    wanted[rows(2)] += 2
+    np.testing.assert_array_equal(table.get_value(), wanted)
+    assert max(kernel.traffic for kernel, _ in executables[-1].describe()) < 500

@@ -63,8 +63,10 @@ def scatter(
         raise ValueError(
             f"values of shape {y.shape} cannot be written to a part of shape {written}"
         )
-    if len(shape) == 1 and indices[0].shape == shape and isinstance(indices[0].element, Axis):
+    counts_rows = indices[0].shape == shape and isinstance(indices[0].element, Axis)
+    if len(shape) == 1 and counts_rows and len(indices) > 1:
         return one_in_each_row(tracer, op.kind, x, y, indices)
+    y = Tensor.stored(tracer.store(y))  # it may be a view of `x`, which is to change in place
     buffer, index = tracer.store(x), fresh_index(written)
     tracer.emit(index, Store(buffer, picked(indices, index), y[index], op.kind == "add"))
     return Tensor.stored(buffer)

@@ -159,12 +159,22 @@ def _put_back(node: Apply, value: Variable, kind: str) -> Variable:
             return ops.Scatter(kind)(source, value, *rest)
         case ops.DimShuffle() as shuffle:
             return shuffle.inverse(source.ndim)(value)
+        case ops.Slice(0) if not _grows_with_whole(*rest[:2]):
+            # As a scatter, an update of a few rows leaves the others alone.
+            rows = node.op(ops.Iota()(length(source, 0)), *rest)
+            return ops.Scatter("set", wrap=False)(source, value, rows)
         case ops.Slice(axis):
             whole = length(source, axis)
             taken = ops.filled(True, "bool", [length(node.outputs[0], axis)])
             inside = ops.along(ops.Unslice(0)(taken, whole, *rest), [axis], source.ndim)
             return ops.switch(inside, ops.Unslice(axis)(value, whole, *rest), source)
     return value
+
+
+def _grows_with_whole(start: Variable, stop: Variable) -> bool:
+    """As `1:-1` and `2:` do, but not `:10`, `-10:` or `i:j`."""
+    first, end = ops.constant_value(start), ops.constant_value(stop)
+    return first is not None and end is not None and first >= 0 and not 0 <= end < 2**62
 
 
 def take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") -> Variable:

@@ -88,7 +88,7 @@ def fuse(routine: Routine) -> Routine:
 class Fusion:
     def __init__(self, routine: Routine) -> None:
         self.kernels = routine.kernels
-        self.wanted = routine.wanted
+        self.wanted, self.updated = routine.wanted, set(routine.updates.values())
         self.writers = stores_to_each(self.kernels)
         self.uses: defaultdict[Buffer, dict[Use, None]] = defaultdict(dict)  # ordered sets
 
@@ -131,12 +131,19 @@ class Fusion:
         reader_skips = any(use.group.kernel.may_skip for use in uses)
         if kernel.may_skip or (kernel.reductions and reader_skips):
             return False
+        if any(self.may_patch(use.group.kernel, kernel.read) for use in uses):
+            return False  # all must be read before any is changed in place
         needed = any(store.buffer in self.wanted for store in kernel.stores)
         roomy = all(use.group.has_room for use in uses)
         if not needed and roomy and (read_once(kernel, uses) or worth_repeating(kernel, uses)):
             self.inline(kernel, uses)
             return True
         return self.absorb(kernel, uses)
+
+    def may_patch(self, kernel: Kernel, buffers: frozenset[Buffer]) -> bool:
+        """Whether `kernel` changes part of what may be the successor of one of `buffers`."""
+        shapes = {buffer.shape for buffer in buffers & self.updated}
+        return any(b.shape in shapes and self.writers[b] > 1 for b in kernel.written)
 
     def absorb(self, kernel: Kernel, uses: list[Use]) -> bool:
         """Lets the first reader do the work of `kernel`, and store what others still need."""

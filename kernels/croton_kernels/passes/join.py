@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from ..ir import Axis, Expr, Kernel, Routine
 from ..ir.expr import walk
+from ..ir.kernel import stores_to_each
 
 FARTHEST = 32  # kernels to look back over
 LARGEST_KERNEL = 160  # expressions
@@ -21,9 +22,11 @@ def join_epilogues(routine: Routine) -> Routine:
     result: list[Kernel] = []
     readers = Counter(buffer for kernel in routine.kernels for buffer in kernel.read)
     readers.update(routine.wanted)
+    writers = stores_to_each(routine.kernels)
     for kernel in routine.kernels:
         place, joined = len(result), kernel
-        for n in reversed(range(max(0, len(result) - FARTHEST), len(result))):
+        is_patch = any(writers[buffer] > 1 for buffer in kernel.written)  # it may work in place
+        for n in range(len(result))[::-1][: 0 if is_patch else FARTHEST]:
             between = result[n + 1 :]
             if both := as_one(result[n], kernel):
                 if can_pass(kernel, between) and not any(other.checks for other in between):
