@@ -37,12 +37,16 @@ def is_missing(column: pd.Series, markers: set[str] = MISSING) -> pd.Series:
     return column.isna() | column.isin([cell for cell in column.unique() if fold(cell) in markers])
 
 
+def is_empty(column: pd.Series) -> bool:
+    return all(pd.isna(cell) or fold(cell) in MISSING for cell in column)
+
+
 def looks_numeric(column: pd.Series) -> bool:
     """Whether most cells are meant as numbers, so that one slip does not make categories."""
     sample = column.iloc[:: max(1, len(column) // CELLS_SAMPLED)]
-    sample = sample[~is_missing(sample, MISSING | NO_NUMBER)]
-    plain = pd.to_numeric(sample, errors="coerce").notna()
-    return (plain.sum() + _matches(sample[~plain], DRESSED_NUMBER).sum()) * 2 > len(sample)
+    others = sample[pd.to_numeric(sample, errors="coerce").isna()]
+    plain, filled = len(sample) - len(others), others[~is_missing(others, MISSING | NO_NUMBER)]
+    return (plain + _matches(filled, DRESSED_NUMBER).sum()) * 2 > plain + len(filled)
 
 
 def numbers(column: pd.Series, advice: str) -> np.ndarray:
@@ -57,17 +61,15 @@ def numbers(column: pd.Series, advice: str) -> np.ndarray:
 def with_decimal_points(table: pd.DataFrame, comma_expected: bool) -> pd.DataFrame:
     """Turn 3,14 into 3.14, and refuse 1,234 where nothing tells which is meant."""
     numeric = [column for _, column in table.items() if looks_numeric(column)]
-    commas, points = (
-        [
-            column[column.str.contains(mark, regex=False)]
-            for column in numeric
-            if mark in "".join(column)
-        ]
-        for mark in ",."
-    )
-    commas = [found for column in commas if (found := column[_matches(column, COMMA_NUMBER)]).size]
+
+    def having(mark: str) -> list[pd.Series]:
+        marked = (column for column in numeric if mark in "".join(column.to_numpy()))
+        return [column[column.str.contains(mark, regex=False)] for column in marked]
+
+    commas = [found for each in having(",") if (found := each[_matches(each, COMMA_NUMBER)]).size]
     if not commas:
         return table
+    points = having(".")
     proven = any(not _matches(column, THOUSANDS).all() for column in commas)
     comma_is_decimal = proven or (comma_expected and not points)
     for column in points if comma_is_decimal else commas:

@@ -110,7 +110,7 @@ def fit_columns(
     for name, column in table.items():
         if name in ignored:
             continue
-        if cells.is_missing(column).all():
+        if cells.is_empty(column):
             log.warning("ignoring column %r, which is empty", name)
         elif name in orders:
             order = tuple(map(fold, orders[name])) or _categories(column)

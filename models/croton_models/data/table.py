@@ -23,7 +23,7 @@ DASHES = "-\u2013\u2014"
 ROWS_SAMPLED = 50
 MEMORY_PER_FILE_BYTE = 20  # Each short cell becomes a Python string.
 
-Row = tuple[int, list[str]]  # Its number as a spreadsheet shows it, and its cells.
+Row = tuple[int, tuple[str, ...]]  # Its number as a spreadsheet shows it, and its cells.
 
 
 def read(path: Path, target: str | None) -> Examples:
@@ -46,8 +46,9 @@ def _rows(path: Path, separator: str, strict: bool = False) -> Iterator[Row]:
         reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
         try:
             for number, row in enumerate(reader, start=1):
-                if any(row := [cell.strip() for cell in row]):
-                    yield number, row
+                # Tuples of text, which the garbage collector soon stops looking through.
+                if any(stripped := tuple(map(str.strip, row))):
+                    yield number, stripped
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
         except csv.Error as error:
@@ -70,7 +71,7 @@ def _as_frame(path: Path, rows: list[Row]) -> pd.DataFrame:
     if start:
         log.warning("%s: taking row %d as the header", path, header_number)
     while not header[-1]:
-        header.pop()
+        header = header[:-1]
     width = len(header)
     body = {}
     for number, row in rows[start + 1 :]:
@@ -81,7 +82,7 @@ def _as_frame(path: Path, rows: list[Row]) -> pd.DataFrame:
             )
         if row[:width] != header:  # Joining files repeats their header.
             body[number] = row[:width]
-    table = pd.DataFrame(list(body.values()), list(body), header, dtype=object)
+    table = pd.DataFrame(list(body.values()), list(body), list(header), dtype=object)
     if "" in header:
         log.warning("%s: ignoring the columns that have no name", path)
         table = table.drop(columns="")
