@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from croton_models.data import Dataset
 from croton_models.errors import InputError
 from croton_models.files import Arrays, read_archive, write_archive
 from croton_models.run_folder import RunFolder
@@ -17,13 +18,13 @@ SaveModel = Callable[[Path, Arrays], None]
 
 class Checkpoints:
     def __init__(
-        self, folder: RunFolder, training: Training, save_model: SaveModel | None = None
+        self, folder: RunFolder, training: Training, data: Dataset, save_model: SaveModel
     ) -> None:
-        """`save_model` is for a training whose network is only a part of the model."""
-        self.save_model = save_model or training.model.save
+        """`data` and `save_model` are those of the whole model, of which a part may be trained."""
+        self.save_model = save_model
         self.folder = folder
         self.training = training
-        self.data_checksum = training.data.checksum()
+        self.data_checksum = data.checksum()
         self.due = 0.0
 
     def read(self) -> tuple[dict, Arrays]:

@@ -1,9 +1,13 @@
 """K-means on real ranks, against the same on one."""
 
+import json
 from pathlib import Path
 
 import numpy as np
+import pytest
+from numpy.testing import assert_allclose
 
+from croton_models import load_model
 from croton_models.cli import main
 
 CROTON = ["-m", "croton_models"]
@@ -35,3 +39,17 @@ def test_two_ranks_find_the_clusters_of_one(mpiexec, rng, capsys):
     main([*command, "one"])
     assert outcome.stdout.replace("in two", "in one") == capsys.readouterr().out
     assert Path("two/clusters.csv").read_text() == Path("one/clusters.csv").read_text()
+
+
+def test_two_ranks_learn_the_features_of_one_and_another_number_resumes(mpiexec, rng):
+    np.savez("images", x=rng.integers(256, size=(61, 1, 8, 8), dtype=np.uint8), y=np.arange(61) % 3)
+    command = "train kmeans-features --data images.npz --centroids 4 --patch 3 --patches 501"
+    words = [*command.split(), "--iterations", "3", "--no-pictures", "--out"]
+    outcome = mpiexec(2, *CROTON, *words, "two", "--epochs", 2)
+    assert outcome.returncode == 0, outcome.stderr
+    assert main([*words, "two", "--epochs", "3", "--resume"]) == 0
+    main([*words, "one", "--epochs", "3"])
+    two, one = (json.loads(Path(run, "metrics.json").read_text()) for run in ("two", "one"))
+    assert two["history"] == [pytest.approx(epoch, rel=1e-3) for epoch in one["history"]]
+    images = np.load("images.npz")["x"]
+    assert_allclose(*(load_model(run).predict_proba(images) for run in ("two", "one")), atol=1e-3)

@@ -30,7 +30,7 @@ def test_kernels_write_the_message_and_nothing_copies_it(floats):
     gradients = SumAcrossRanks()(*T.grad(T.sum((x @ w @ v) ** 2), [w, v]))
     step = croton.function([x], updates=[(w, w - gradients[0]), (v, v - gradients[1])])
     before, summing, _ = step.program.stages
-    routine = before.run.specialise([floats(8, 30)], lanes=8).routine
+    routine = before.run.specialise([floats(8, 30)], before.run.cpu).routine
     (message,) = (buffer for buffer in routine.results if buffer.size)
     writers = [kernel for kernel in routine.kernels if message in kernel.buffers]
     assert message.size == 800

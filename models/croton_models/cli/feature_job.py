@@ -13,12 +13,12 @@ from croton_models.data import Dataset
 from croton_models.dictionaries.pipeline import FeaturePipeline
 from croton_models.dictionaries.settings import FeatureSettings
 from croton_models.errors import InputError
+from croton_models.files import Arrays
+from croton_models.model import load_model
 
 
 class FeatureJob(Job):
     def start(self, data: Dataset, settings: Options, device: str | None) -> None:
-        if self.ranks.size > 1:
-            raise InputError(f"{settings['model']} runs on one rank; start it without mpiexec")
         del settings["model"]
         given = settings.keys() & {field.name for field in fields(FeatureSettings)}
         features = FeatureSettings(**{name: settings.pop(name) for name in given})
@@ -31,13 +31,20 @@ class FeatureJob(Job):
 
         atoms, side = self.pipeline.encoder.atoms, features.patch
         plan = f"{atoms:,} atoms by {features.method} from {features.patches:,} patches"
-        with self.timed("dictionary", f"learning {plan} of {side}x{side}"):
-            self.pipeline.learn(settings.get("seed", 0))
+        if self.resume and self.ranks.from_first(self.folder.model.exists):
+            # With other ranks or threads, rounding could lead to another dictionary.
+            self.pipeline.model.network.set_weights(self.ranks.from_first(self.saved_weights))
+        else:
+            with self.timed("dictionary", f"learning {plan} of {side}x{side}"):
+                self.pipeline.learn(settings.get("seed", 0))
         with self.timed("encoding", f"encoding every patch with the {features.chosen_code} code"):
             encoded = self.pipeline.encode(show_progress=sys.stderr.isatty())
 
         self.training = self.pipeline.training(encoded, **settings)
-        self.checkpoints = Checkpoints(self.folder, self.training, self.pipeline.save)
+        self.checkpoints = Checkpoints(self.folder, self.training, data, self.pipeline.save)
+
+    def saved_weights(self) -> Arrays:
+        return load_model(self.folder.model).network.get_weights()
 
     @contextmanager
     def timed(self, name: str, announcement: str) -> Iterator[None]:

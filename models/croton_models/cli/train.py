@@ -47,9 +47,9 @@ def train(arguments: argparse.Namespace, ranks: "Ranks") -> None:
     with ExitStack() as claims:
         folder, options = ranks.from_first(open_run, arguments, claims)
         kind = Job if arguments.model in MODELS else FeatureJob
-        job = kind(folder, options, arguments.device, ranks)
+        job = kind(folder, options, arguments.device, ranks, arguments.resume)
         # An earlier run is touched only now that the new one is known to start.
-        job.take_over(arguments.overwrite)
+        job.take_over()
         job.run(pictures=not arguments.no_pictures)
 
 

@@ -28,21 +28,26 @@ class Job:
     """All ranks compute. Only the first touches a file."""
 
     def __init__(
-        self, folder: RunFolder, options: Options, device: str | None, ranks: Ranks = ALONE
+        self,
+        folder: RunFolder,
+        options: Options,
+        device: str | None,
+        ranks: Ranks = ALONE,
+        resume: bool = False,
     ) -> None:
-        self.folder, self.options, self.ranks = folder, options, ranks
+        self.folder, self.options, self.ranks, self.resume = folder, options, ranks, resume
         self.source = options.get("data", DEFAULT_DATA)
         data = share_out(partial(load_data, self.source, options), ranks)
         self.start(data, settings_among(options), device)
 
     def start(self, data: Dataset, settings: Options, device: str | None) -> None:
         self.training = Training(choose_recipe(data=data, **settings), data, device=device)
-        self.checkpoints = Checkpoints(self.folder, self.training)
+        self.checkpoints = Checkpoints(self.folder, self.training, data, self.training.model.save)
 
-    def take_over(self, overwrite: bool) -> None:
+    def take_over(self) -> None:
         """Replace the folder's earlier run, or continue it."""
         _ = self.training.stages[-1].descent  # Refuses a batch or a device while nothing is lost.
-        if overwrite:
+        if not self.resume:
             self.ranks.from_first(self.folder.clear)
         if self.ranks.from_first(self.folder.checkpoint.exists):
             self.training.restore(*self.ranks.from_first(self.checkpoints.read))

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from croton.ranks import ALONE, Ranks
 from croton_models.blockwise import Blockwise
 from croton_models.clustering.kmeans import kmeans
+from croton_models.data.spread import Spread
 from croton_models.dictionaries.atoms import random_atoms
 from croton_models.dictionaries.layers import whitened
 from croton_models.dictionaries.patches import normalised, random_patches
@@ -28,6 +30,9 @@ class Patches(NamedTuple):
     mean: np.ndarray
     whitening: np.ndarray
 
+    def without_rows(self) -> "Patches":
+        return self._replace(rows=self.rows[:0])
+
 
 def sample_patches(
     images: np.ndarray, gain: float, settings: FeatureSettings, rng: Rng, device: str | None = None
@@ -47,20 +52,29 @@ def sample_patches(
 
 
 def learn_dictionary(
-    rows: np.ndarray, count: int, settings: FeatureSettings, rng: Rng, device: str | None = None
+    rows: np.ndarray,
+    count: int,
+    settings: FeatureSettings,
+    rng: Rng,
+    device: str | None = None,
+    ranks: Ranks = ALONE,
 ) -> np.ndarray:
+    """From the first rank's rows. The others help with K-means."""
     iterations = settings.iterations or USUAL_ITERATIONS[settings.method]
-    if count > len(rows):
-        raise InputError(f"{len(rows):,} patches are too few for {count:,} centroids")
+    if count > (patches := ranks.from_first(len, rows)):
+        raise InputError(f"{patches:,} patches are too few for {count:,} centroids")
     match settings.method:
         case "kmeans":
-            return kmeans(rows, [random_atoms(rows, count, rng)], iterations, 0, device).centroids
+            start = ranks.from_first(random_atoms, rows, count, rng)
+            return kmeans(Spread.from_first(rows, ranks), [start], iterations, 0, device).centroids
         case "spherical":
-            return spherical_kmeans(rows, count, iterations, rng, device)
+            return ranks.from_first(spherical_kmeans, rows, count, iterations, rng, device)
         case "sparse":
-            return sparse_coding(rows, count, iterations, rng, device, settings.penalty)
+            return ranks.from_first(
+                sparse_coding, rows, count, iterations, rng, device, settings.penalty
+            )
     if count > rows.shape[1]:
         raise InputError(
             f"a patch has {rows.shape[1]} principal components, fewer than --centroids {count}"
         )
-    return principal_components(rows, device).axes[:count].astype(rows.dtype)
+    return ranks.from_first(principal_components, rows, device).axes[:count].astype(rows.dtype)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ from croton_models.architectures import output_for
 from croton_models.blockwise import Blockwise
 from croton_models.data import Dataset, Examples
 from croton_models.data.features import Features, Pixels
+from croton_models.data.sharing import share_out
+from croton_models.data.spread import Spread, kept_on_first
 from croton_models.data.targets import Classes
 from croton_models.dictionaries.layers import Level, PatchCodes
-from croton_models.dictionaries.learning import learn_dictionary, sample_patches
+from croton_models.dictionaries.learning import Patches, learn_dictionary, sample_patches
 from croton_models.dictionaries.settings import MODEL, FeatureSettings
 from croton_models.errors import InputError
 from croton_models.files import Arrays
@@ -42,7 +45,7 @@ class FeaturePipeline:
         if len(features.shape) != 3:
             raise InputError(f"{MODEL} needs images; `croton cluster` takes tables")
         assert data.target is not None
-        self.data, self.settings = data, settings
+        self.data, self.settings, self.ranks = data, settings, Spread.of(data.train.inputs).ranks
         atoms = settings.atoms(channels=features.shape[0])
         rows = sum(len(split) for split in (data.train, data.valid, data.test) if split)
         require_memory(16 * atoms * rows, "the features", "pass fewer --centroids")
@@ -60,23 +63,28 @@ class FeaturePipeline:
 
     def learn(self, seed: int) -> None:
         rng, device, encoder = Rng(seed), self.model.device, self.encoder
-        images = self.data.all_training_inputs
-        patches = sample_patches(images, encoder.gain, self.settings, rng, device)
+        images = Spread.of(self.data.all_training_inputs).on_first()
+        sample = partial(sample_patches, images, encoder.gain, self.settings, rng, device)
+        patches = kept_on_first(sample, Patches.without_rows, self.ranks)
         encoder.mean.set_value(patches.mean)
         encoder.whitening.set_value(patches.whitening)
-        atoms = learn_dictionary(patches.rows, encoder.atoms, self.settings, rng, device)
+        atoms = learn_dictionary(
+            patches.rows, encoder.atoms, self.settings, rng, device, self.ranks
+        )
         encoder.dictionary.set_value(atoms)
 
     def encode(self, show_progress: bool = False) -> Dataset:
-        """The data, with each image replaced by its features."""
+        """The data, with each image replaced by its features. Each rank encodes its share."""
         encode, width = self.model.compile(self.encoder), 4 * self.encoder.atoms
         splits: dict[str, Any] = {}
         for name in ("train", "valid", "test"):
             if split := getattr(self.data, name):
-                codes = np.empty((len(split), width), FLOAT)
-                _fill(codes, encode, split.inputs, show_progress)
-                splits[name] = Examples(codes, split.targets)
-        return self.levelled(Dataset(Features((width,)), self.data.target, **splits))
+                images, targets = Spread.of(split.inputs), Spread.of(split.targets)
+                codes = Spread(np.empty((len(images.here), width), FLOAT), images.homes, self.ranks)
+                _fill(codes.here, encode, images.here, show_progress)
+                splits[name] = Examples(codes.on_first(), targets.on_first())
+        encoded = Dataset(Features((width,)), self.data.target, **splits)
+        return share_out(partial(self.levelled, encoded), self.ranks)
 
     def levelled(self, encoded: Dataset) -> Dataset:
         self.level.fit(encoded.train.inputs)
