@@ -87,3 +87,14 @@ def test_reading_the_last_step_stacks_nothing():
     steps.set_value(0)
     with pytest.raises(IndexError):
         Interpreter(graph)()
+
+
+@pytest.mark.parametrize("mode", ["FAST_RUN", "FAST_COMPILE"])
+@pytest.mark.filterwarnings("ignore:divide by zero")
+def test_the_stable_log_of_a_sum_of_no_terms(mode):
+    z = T.dmatrix("z")
+    result = T.log(T.exp(z).sum(1))
+    value, slope = croton.function([z], [result, T.grad(result.sum(), z)], mode=mode)(
+        np.ones((2, 0))
+    )
+    assert value.tolist() == [-np.inf] * 2 and slope.shape == (2, 0)

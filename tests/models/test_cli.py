@@ -153,3 +153,10 @@ def test_starting_imports_nothing_slow():
     program = "import sys, croton_models.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"numpy", "pandas", "matplotlib", "PIL", "croton"} & set(loaded)
+
+
+def test_a_source_without_its_option_is_pointed_to_it(cli, tmp_path):
+    (tmp_path / "photos").mkdir()
+    outcome = cli("train cnn photos")
+    assert outcome.status == 2
+    assert "after --data" in outcome.err and "croton train --help" in outcome.err

@@ -130,7 +130,7 @@ def require_elements(x: Tensor, kind: str, axes: Sequence[int]) -> None:
 @lower.register
 def reduction(op: ops.Reduce, tracer: Tracer, source: Variable) -> Tensor:
     x = tracer.tensors[source]
-    if op.kind in ("sum", "prod") or x.dtype == "bool":
+    if op.kind in ("sum", "prod") or op.or_lowest or x.dtype == "bool":
         return reduced(tracer, op.kind, x, op.axes, keep=False)
     require_elements(x, op.kind, op.axes)
     return extreme(tracer, op.kind, source, op.axes)[0]

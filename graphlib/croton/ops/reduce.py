@@ -14,10 +14,14 @@ from croton.ops.shape import Broadcast, Iota, accurate_sum, along, length, sizes
 
 @dataclass(frozen=True)
 class Reduce(Primitive):
-    """The "sum", "prod", "max" or "min" of `x` over ascending `axes`, in the dtype of `x`."""
+    """The "sum", "prod", "max" or "min" of `x` over ascending `axes`, in the dtype of `x`.
+
+    With `or_lowest`, the max of no floats is minus infinity, and not an error.
+    """
 
     kind: str
     axes: tuple[int, ...]
+    or_lowest: bool = False
 
     def infer(self, x: Variable) -> TensorType:
         return TensorType(x.dtype, [x.broadcastable[a] for a in _other_axes(self.axes, x.ndim)])
@@ -29,6 +33,8 @@ class Reduce(Primitive):
             return x.prod(self.axes, x.dtype)
         if x.dtype == bool:  # Unlike max and min, these have an answer for no elements.
             return np.asarray(x.any(self.axes) if self.kind == "max" else x.all(self.axes))
+        if self.or_lowest:
+            return x.max(self.axes, initial=-np.inf)
         return x.max(self.axes) if self.kind == "max" else x.min(self.axes)
 
     def pullback(self, g: Variable, z: Variable, x: Variable) -> Gradients:

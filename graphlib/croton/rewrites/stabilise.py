@@ -140,7 +140,7 @@ def _viewed(x: Variable | None, views: list[Apply]) -> Variable | None:
 
 
 def _log_sum_exp(x: Variable, axes: tuple[int, ...]) -> Variable:
-    largest = ops.Reduce("max", axes)
+    largest = ops.Reduce("max", axes, or_lowest=True)
     peak = largest(x)
     # Subtracting an infinite peak from itself would turn an exact infinity into NaN.
     shift = ops.switch(elementwise("isinf", peak), 0, peak)

@@ -36,7 +36,13 @@ class Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    parser = build_parser()
+    arguments, extra = parser.parse_known_args(argv)
+    if extra:
+        parser.prog += f" {arguments.command}"
+        is_source = arguments.command in ("train", "tune") and os.path.exists(extra[0])
+        hint = "; a source goes after --data" if is_source else ""
+        parser.error(f"unrecognized arguments: {' '.join(extra)}{hint}")
     if arguments.command == "run":  # A user's own program keeps its tracebacks and its logging.
         return run.run(arguments)
     notes = logging.StreamHandler()

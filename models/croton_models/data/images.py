@@ -102,7 +102,9 @@ def _usual_size(paths: list[Path], longest_side: int) -> tuple[int, int]:
     usual = commonest[len(commonest) // 2]
     height, width = (max(1, round(side * min(1, longest_side / max(usual)))) for side in usual)
     if set(sizes) != {(height, width)}:
-        log.warning("resizing the images to %dx%d; --size sets another size", width, height)
+        log.warning(
+            "resizing the images to %dx%d; in training, --size sets another size", width, height
+        )
     return height, width
 
 
