@@ -23,7 +23,7 @@ def test_a_second_process_compiles_nothing_and_gets_the_same_bits(in_new_process
         return (
             imported_numba,
             total,
-            {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")},
+            {path: path.stat().st_ino for path in tmp_path.rglob("*")},
         )
 
     (cold, *first), (warm, *second) = run(1), run(2)

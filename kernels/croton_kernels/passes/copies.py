@@ -39,6 +39,7 @@ def copied_by(kernel: Kernel) -> Buffer | None:
     match kernel.stores:
         case (Store(target, index, Load(source, read, None), accumulate=False),):
             covered = tuple(at.extent if isinstance(at, Axis) else 1 for at in index)
-            is_whole = source.sizes == target.sizes == covered
-            return source if is_whole and read == index and not kernel.checks else None
+            # Last, because to compare open sizes is to bind the routine to the answer.
+            if read == index and not kernel.checks and source.sizes == target.sizes == covered:
+                return source
     return None
