@@ -22,6 +22,8 @@ from croton_kernels.ir.kernel import tabulate
 from random_graphs import compare, generate
 from random_graphs.machines import Machine
 
+WITH_TESTS = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
+
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_network_large_enough_for_threads_splits_and_layout_copies(target, floats, agrees):
@@ -101,5 +103,18 @@ def test_a_guarded_row_of_half_a_wide_vector_reads_nothing_beyond_it(in_new_proc
             croton.function([first], updates={x: shifted}, mode="FAST_RUN")(1)
         print(x.get_value()[1].tolist())
 
-    paths = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
-    assert in_new_process(job, CROTON_CHECK_MEMORY=1, PYTHONPATH=paths) == "[0.0, 0.0, 0.0, 1.0]"
+    assert (
+        in_new_process(job, CROTON_CHECK_MEMORY=1, PYTHONPATH=WITH_TESTS) == "[0.0, 0.0, 0.0, 1.0]"
+    )
+
+
+def test_a_guard_that_proves_true_for_half_of_a_wide_vector(in_new_process):
+    def job():
+        from random_graphs.machines import Machine
+
+        x, g = T.fvector("x"), T.fvector("g")
+        with Machine("avx512", threads=1).in_use():
+            f = croton.function([x, g], T.grad(None, x, known_grads={x[2:]: g}), mode="FAST_RUN")
+            print(f(np.ones(47, "float32"), np.ones(45, "float32")).sum())
+
+    assert in_new_process(job, PYTHONPATH=WITH_TESTS) == "45.0"

@@ -58,8 +58,8 @@ class Place:
         mask = (self.mask or self.code.constant(True, "bool")).spread(self.lanes)
         if self.mask and self.alignment * self.lanes > self.code.x86_bytes > 0:
             # LLVM cuts such a vector in halves. If it only then finds that one half's mask is
-            # all false, it may load that half whole.
-            mask = mask if isinstance(mask.llvm, ir.Constant) else mask | hidden_false(self.code)
+            # constant, it may abort, or load a half whose mask is all false.
+            mask = mask if isinstance(mask.llvm, ir.Constant) else mask ^ hidden_false(self.code)
         name = f"llvm.masked.{verb}.{overload_name(self.stored, self.lanes)}.{pointers}"
         return name, [pointer, INT32(self.alignment), mask.llvm]
 
