@@ -16,8 +16,8 @@ from croton_kernels.cpu import jit
 from croton_kernels.cpu.arrange import arrange
 from croton_kernels.cpu.blueprint import source
 from croton_kernels.cpu.target import TARGETS
-from croton_kernels.ir import Buffer, Layout, Routine
-from croton_kernels.ir.algebra import call, load
+from croton_kernels.ir import Axis, Buffer, Layout, Routine
+from croton_kernels.ir.algebra import call, load, reduce
 from croton_kernels.ir.kernel import tabulate
 from random_graphs import compare, generate
 from random_graphs.machines import Machine
@@ -118,3 +118,17 @@ def test_a_guard_that_proves_true_for_half_of_a_wide_vector(in_new_process):
             print(f(np.ones(47, "float32"), np.ones(45, "float32")).sum())
 
     assert in_new_process(job, PYTHONPATH=WITH_TESTS) == "45.0"
+
+
+def test_no_prefetch_where_the_data_decides_what_is_read():
+    x, w = Buffer([40_000, 300], "float32"), Buffer([256, 32], "float32")
+    starts, y, k = Buffer([40_000], "int64"), Buffer([40_000, 32], "float32"), Axis(256)
+
+    def element(index):
+        row, column = index
+        shifted = load(x, [row, call("add", k, load(starts, [row]))])
+        return reduce("dot", [k], call("mul", shifted, load(w, [k, column])))
+
+    given, target = {b: Layout.dense(b.shape) for b in (x, w, starts)}, TARGETS["avx2"]
+    steps, layouts = arrange(Routine([tabulate(y, element)], given, [y]), target, 1)
+    assert not any("prefetch" in source(step, layouts, target) for step in steps)

@@ -155,6 +155,8 @@ def call(op: str, *args: Expr) -> Expr:
             return call("mul", g, derivative) if weight else const(0, dtype)
         case ("pow", (x, Const(value=power))) if power in (0, 1, 2):
             return [const(1, dtype), x, call("mul", x, x)][int(power)]
+        case ("pow", (x, Const(value=0.5))):  # as in NumPy, also at minus infinity
+            return call("sqrt", x)
     return Call(op, dtype, args)
 
 

@@ -61,7 +61,8 @@ class Layout:
         """One vector's worth of `inner` at a time, each followed through all other dimensions."""
         others = [size for dim, size in enumerate(buffer.shape) if dim != inner]
         strides = [lanes * stride for stride in Layout.dense(others).strides]
-        strides.insert(inner, staggered(lanes * prod(others), buffer.itemsize))
+        pitch = staggered(lanes * prod(others), buffer.itemsize)
+        strides.insert(inner, round_up(pitch, lanes))  # `locate` divides it by the block
         size = ceil_div(buffer.shape[inner], lanes) * strides[inner]
         return Layout(tuple(strides), size, inner, block=lanes, padding=lanes)
 
