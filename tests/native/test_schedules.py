@@ -15,6 +15,8 @@ from croton_kernels.codegen.library import vector_library
 from croton_kernels.cpu import jit
 from croton_kernels.cpu.arrange import arrange
 from croton_kernels.cpu.blueprint import source
+from croton_kernels.cpu.schedule import Schedule
+from croton_kernels.cpu.stream import stream_for
 from croton_kernels.cpu.target import TARGETS
 from croton_kernels.ir import Axis, Buffer, Layout, Routine
 from croton_kernels.ir.algebra import call, load, reduce
@@ -120,15 +122,17 @@ def test_a_guard_that_proves_true_for_half_of_a_wide_vector(in_new_process):
     assert in_new_process(job, PYTHONPATH=WITH_TESTS) == "45.0"
 
 
-def test_no_prefetch_where_the_data_decides_what_is_read():
+@pytest.mark.parametrize("is_regular", [True, False])
+def test_no_prefetch_where_the_data_decides_what_is_read(is_regular):
     x, w = Buffer([40_000, 300], "float32"), Buffer([256, 32], "float32")
     starts, y, k = Buffer([40_000], "int64"), Buffer([40_000, 32], "float32"), Axis(256)
 
     def element(index):
         row, column = index
-        shifted = load(x, [row, call("add", k, load(starts, [row]))])
+        shifted = load(x, [row, k if is_regular else call("add", k, load(starts, [row]))])
         return reduce("dot", [k], call("mul", shifted, load(w, [k, column])))
 
-    given, target = {b: Layout.dense(b.shape) for b in (x, w, starts)}, TARGETS["avx2"]
-    steps, layouts = arrange(Routine([tabulate(y, element)], given, [y]), target, 1)
-    assert not any("prefetch" in source(step, layouts, target) for step in steps)
+    kernel, layouts = tabulate(y, element), {b: Layout.dense(b.shape) for b in (x, w)}
+    row, column = kernel.axes
+    schedule = Schedule(column, 8, {row: 6, column: 2}, (row, column, k))
+    assert bool(stream_for(kernel, schedule, layouts)) == is_regular
