@@ -60,3 +60,12 @@ def test_the_checking_mode_changes_no_result(monkeypatch, floats):
     usual = train()
     monkeypatch.setenv("CROTON_CHECK_MEMORY", "1")
     assert train() == usual
+
+
+def test_the_gradient_of_a_max_on_both_sides_of_a_sort(floats, agrees):
+    """The second stretch is handed the winners' mask, but not what it was made from."""
+    x = T.matrix("x")
+    top = x.max(axis=1)
+    first = T.grad((top**2).sum(), x)
+    second = T.grad((top * T.sort(first.sum(axis=1))).sum() + x.sum(), x, consider_constant=[first])
+    agrees({x: floats(9, 20)}, [second * x])

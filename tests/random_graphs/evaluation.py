@@ -1,6 +1,7 @@
 """NumPy's values for a graph, either as they are or as other rounding might have left them."""
 
 import numpy as np
+from scipy.ndimage import maximum_filter
 
 from croton import ops
 from croton.graph import Constant, toposort
@@ -39,7 +40,12 @@ def evaluate_with_noise(roots, leaves, rng):
             return array
         if isinstance(op, ops.Contract) and np.isnan(array).any() and rng.random() < 0.5:
             array = np.where(is_open_to_order(op, *operands), 1, array)
+        if isinstance(op, ops.Fold) and not np.isfinite(array).all() and rng.random() < 0.5:
+            array = np.where(beside_infinity(array), np.nan, array)
         limits = np.finfo(array.dtype)
+        if isinstance(op, ops.Contract | ops.Fold) and rng.random() < 0.5:
+            largest = abs(array[np.isfinite(array)]).max(initial=0)
+            array = np.where(abs(array) < limits.eps * largest, 0, array)  # terms may cancel
         fills_mantissa = np.frexp(array)[0] * 2.0 ** (limits.nmant - 7) % 1 != 0
         fills_mantissa |= abs(array) > 2.0**limits.nmant  # beside it, a sum loses whole numbers
         noise = rng.uniform(-NOISE, NOISE, array.shape) * limits.eps
@@ -62,6 +68,12 @@ def is_open_to_order(product, a, b):
     skips = sum(product.evaluate(x.astype(a.dtype), y.astype(a.dtype)) for x, y in pairs) > 0
     sizes = (np.where(np.isfinite(x), abs(x), 0) for x in (a, b))
     return skips | np.isinf(product.evaluate(*sizes))
+
+
+def beside_infinity(images):
+    """Where an infinite gradient behind a pool may spread: over the rest of its window."""
+    reach = [1] * (images.ndim - 2) + [5] * min(2, images.ndim)
+    return maximum_filter(~np.isfinite(images), reach)
 
 
 def is_approximated(op):

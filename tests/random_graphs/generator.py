@@ -20,8 +20,9 @@ def generate(seed):
         with suppress(*INVALID):
             d.rng.choice(moves.MOVES)(d)
     outputs = [d.lines[-1], *d.rng.choices(d.lines, k=d.one_of(0, 0, 1, 2))]
-    slopes = dict(moves.gradients(d, most=3) if d.chance(0.6) else [])
-    updates = {}
+    slopes, updates = {}, {}
+    with suppress(*INVALID):
+        slopes = dict(moves.gradients(d, most=3) if d.chance(0.6) else [])
     for target in [line for line in d.lines if line.kind == "shared" and d.chance(0.8)]:
         with suppress(*INVALID):
             updates[target.name] = new_value(d, target, slopes.get(target)).name

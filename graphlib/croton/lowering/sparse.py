@@ -84,7 +84,7 @@ class Sparsity:
             return
         search, x, positions = found
         tensors, axes = self.tracer.tensors, search.axes
-        if x not in tensors or tensors[x].shape != dense.shape:
+        if not tensors.keys() >= {x, positions} or tensors[x].shape != dense.shape:
             return
         counted, window = tensors[positions], [dense.shape[axis] for axis in axes]
         if not (
