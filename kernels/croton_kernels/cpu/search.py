@@ -22,6 +22,7 @@ Strides = dict[Axis, int]
 
 BY_CYCLES = attrgetter("cycles")
 FINALISTS = 5  # tiles, for each lane axis, whose loop orders are weighed too
+SHORT_ROW = 2048  # bytes
 TASKS_PER_THREAD = 24  # enough that uneven shares cost a few per cent
 
 
@@ -133,10 +134,19 @@ class Search:
     def threaded(self, schedule: Schedule) -> Schedule:
         for count, axis in enumerate(schedule.order[: len(self.kernel.axes)], 1):
             enough = schedule.tasks >= TASKS_PER_THREAD * self.machine.threads
-            if enough or axis not in self.kernel.independent:
+            if enough or axis not in self.kernel.independent or self.is_contested(axis):
                 break
             schedule = replace(schedule, threaded=count)
         return schedule
+
+    def is_contested(self, axis: Axis) -> bool:
+        """Whether threads would divide the short rows of a scatter, and fight over cache lines."""
+        return any(
+            store.index[-1:] == (axis,)
+            and axis.size * store.buffer.itemsize < SHORT_ROW
+            and any(isinstance(expr, Load) and expr.axes for expr in walk(*store.index))
+            for store in self.kernel.stores
+        )
 
 
 class LaneTrial:
