@@ -39,9 +39,8 @@ def cached(identity: str, build: Callable[[], bytes]) -> bytes:
     with suppress(OSError):
         if not next(_writes) % WRITES_BETWEEN_TRIMS:
             trim(folder, CAPACITY)
-        draft = path.with_stem(
-            secrets.token_hex()
-        )  # if the writer is killed, it is trimmed in time
+        # It is named like an entry, so that it is trimmed in time if the writer is killed.
+        draft = path.with_stem(secrets.token_hex())
         try:
             draft.write_bytes(seal(key, content) + content)
             draft.replace(path)  # atomic, so readers need no lock

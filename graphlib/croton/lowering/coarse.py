@@ -20,6 +20,7 @@ from croton.lowering.tracer import Index, Tensor, Tracer
 from croton.lowering.views import padded
 from croton_kernels.ir import Axis, Buffer, Expr, Reduce, RunnerUp, Share, Store
 from croton_kernels.ir.algebra import FALSE, call, cast, const, linear, position, reduce
+from croton_kernels.ir.kernel import shape_of
 from croton_kernels.ir.layout import round_up
 
 Skip = Callable[[Expr], Expr]
@@ -102,8 +103,7 @@ def ranked(tracer: Tracer, row: Expr, best: Expr, doubt: Expr) -> tuple[Tensor, 
     """For each row, where a minimum is, and whether it leads by more than `doubt`."""
     assert isinstance(best, Reduce)
     results = position(best, best.over), call("gt", RunnerUp(best), call("add", best, doubt))
-    shape = [row.extent if isinstance(row, Axis) else 1]
-    stores = [Store(Buffer(shape, value.dtype), (row,), value) for value in results]
+    stores = [Store(Buffer(shape_of((row,)), value.dtype), (row,), value) for value in results]
     tracer.emit((row,), *stores)
     return Tensor.stored(stores[0].buffer), Tensor.stored(stores[1].buffer)
 

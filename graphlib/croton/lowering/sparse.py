@@ -30,7 +30,7 @@ from croton_kernels.ir.algebra import (
     terms_of,
 )
 from croton_kernels.ir.expr import capacity, limits, volume
-from croton_kernels.ir.kernel import axes_in, fresh_index
+from croton_kernels.ir.kernel import axes_in, fresh_index, shape_of
 from croton_kernels.ir.layout import round_up
 
 LEAST_GAIN = 1.2  # a sparse term needs a load of its own, which dense terms share
@@ -160,8 +160,7 @@ class Sparsity:
         kept = tuple(axis for axis in found.axes if any(axis in at.axes for at in found.at))
         over = [axis for axis in found.axes if axis not in kept]
         total = reduce("dot", over, substitute(term, found.winners))
-        extents = tuple(at.extent if isinstance(at, Axis) else 1 for at in found.at)
-        writes_each_once = extents == dense.shape and len(kept) == len(axes_in(found.at))
+        writes_each_once = shape_of(found.at) == dense.shape and len(kept) == len(axes_in(found.at))
         if writes_each_once:
             return Tensor.stored(tracer.store(Tensor(dense.shape, found.at, total)))
         buffer = tracer.store(Tensor.zeros(dense.shape, dense.dtype))

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from ..ir import Kernel, Position, Reduce, RunnerUp
+from ..ir import Kernel, Position, Reduce
 from ..ir.algebra import identity
-from ..ir.expr import walk
 from .operations import OPERATIONS
 from .values import Code, Value
 
@@ -120,7 +119,7 @@ def reducer_kind(kernel: Kernel, reduction: Reduce) -> type[Reducer]:
     """The one that keeps all that `kernel` wants to know of `reduction`."""
     if reduction not in kernel.located:
         return Reducer
-    return Ranker if RunnerUp(reduction) in walk(*kernel.roots) else Locator
+    return Ranker if reduction in kernel.ranked else Locator
 
 
 def choose(condition: Value, yes: State, no: State) -> State:

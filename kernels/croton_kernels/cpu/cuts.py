@@ -19,7 +19,7 @@ class Cuts:
 
     def __init__(self, kernel: Kernel, reduction: Reduce, machine: Machine) -> None:
         self.kernel, self.reduction, self.machine = kernel, reduction, machine
-        self.axis = axis = max(reduction.over, key=lambda axis: axis.size)
+        self.axis = axis = reduction.longest
         reads = [e for e in walk(reduction.body) if isinstance(e, Load) and axis in e.axes]
         self.operand_bytes = [Region.under(read).blank().nbytes for read in reads] or [1]
         is_narrow = (reduction.op, reduction.dtype) == ("dot", "float32")

@@ -20,6 +20,7 @@ from ..codegen.values import INT64, POINTER, Code, Value
 from ..ir import INDEX, Axis, Buffer, Call, Expr, Kernel, Layout, Load, Store
 from ..ir.algebra import is_float
 from ..ir.expr import limits, walk_in_context
+from ..ir.kernel import index_axes
 from ..ir.layout import round_up
 from .schedule import Point, Schedule
 from .target import Target
@@ -132,7 +133,7 @@ class LoopNest:
         padded = axis is self.schedule.lane and all(
             self.tile.memory.layouts[access.buffer].pads(access.buffer, access.index, axis, lanes)
             for access in self.kernel.accesses
-            if any(axis in at.axes for at in access.index)
+            if axis in index_axes(access)
         )
         return round_up(axis.size, lanes) if padded else axis.size
 

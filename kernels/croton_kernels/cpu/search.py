@@ -9,7 +9,7 @@ from operator import attrgetter, itemgetter
 from ..ir import Access, Axis, Buffer, Kernel, Layout, Load, Store
 from ..ir.algebra import terms_of
 from ..ir.expr import walk
-from ..ir.kernel import index_axes
+from ..ir.kernel import index_axes, is_indirect
 from ..ir.layout import CACHE_LINE, ceil_div
 from ..passes.stage import Region
 from .cost import GATHER, HANDOVER, TRANSPOSE, Workload, slots_for
@@ -144,7 +144,7 @@ class Search:
         return any(
             store.index[-1:] == (axis,)
             and axis.size * store.buffer.itemsize < SHORT_ROW
-            and any(isinstance(expr, Load) and expr.axes for expr in walk(*store.index))
+            and is_indirect(store)
             for store in self.kernel.stores
         )
 

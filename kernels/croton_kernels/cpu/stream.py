@@ -11,7 +11,7 @@ from math import prod
 
 from ..ir import Buffer, Kernel, Layout, Load
 from ..ir.algebra import ZERO, linear, substitute, terms_of
-from ..ir.expr import walk
+from ..ir.kernel import is_indirect
 from ..ir.layout import CACHE_LINE, ceil_div
 from .schedule import Schedule, Stream
 
@@ -32,8 +32,8 @@ def stream_for(
                 a for a in schedule.order if a in dot.axes or a in dot.over or a in kernel.axes
             ]
             outer, *inner = [axis for axis in loops if schedule.tiles(axis) > 1] or loops
-            if any(isinstance(expr, Load) and expr.axes for expr in walk(*read.index)):
-                continue  # the data decides where it reads next
+            if is_indirect(read):
+                continue
             offset, _ = layouts[read.buffer].locate(read.index, None)
             slab = dict(terms_of(offset)[0]).get(outer, 0) * schedule.step(outer)
             lines = ceil_div(slab * read.buffer.itemsize, CACHE_LINE)

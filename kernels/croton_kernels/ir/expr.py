@@ -176,6 +176,11 @@ class Reduce(Expr, metaclass=Interned):
         self._link(self.body, *([self.share.part] if self.share else []), *limits(self.over))
         self.axes -= set(self.over)
 
+    @property
+    def longest(self) -> Axis:
+        """The axis along which it is cut, when it is made in parts."""
+        return max(self.over, key=lambda axis: axis.size)
+
     def extent(self, axis: Axis) -> int:
         """The most values of `axis` that one result takes in."""
         return self.share.length if self.share and axis is self.over[0] else axis.size

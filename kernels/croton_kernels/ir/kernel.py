@@ -52,6 +52,11 @@ def index_axes(access: Access) -> frozenset[Axis]:
     return frozenset().union(*(at.axes for at in access.index))
 
 
+def is_indirect(access: Access) -> bool:
+    """Whether data decides where it goes from one point to the next."""
+    return any(isinstance(expr, Load) and expr.axes for expr in walk(*access.index))
+
+
 def bytes_touched(access: Access) -> int:
     return min(access.buffer.size, volume(index_axes(access))) * access.buffer.itemsize
 
@@ -116,6 +121,11 @@ class Kernel:
     def located(self) -> set[Reduce]:
         """The reductions whose position is wanted."""
         return {expr.extreme for expr in walk(*self.roots) if isinstance(expr, Position | RunnerUp)}
+
+    @cached_property
+    def ranked(self) -> set[Reduce]:
+        """The reductions whose second best term is wanted too."""
+        return {expr.extreme for expr in walk(*self.roots) if isinstance(expr, RunnerUp)}
 
     @cached_property
     def independent(self) -> set[Axis]:
@@ -229,6 +239,11 @@ def copy(source: Buffer, target: Buffer, origins: tuple[str, ...] = ()) -> Kerne
 def fresh_index(shape: Iterable[Size]) -> tuple[Expr, ...]:
     """A new axis for each size but 1."""
     return tuple(ZERO if size == 1 else Axis(size) for size in shape)
+
+
+def shape_of(index: tuple[Expr, ...]) -> tuple[Size, ...]:
+    """The inverse of `fresh_index`."""
+    return tuple(at.extent if isinstance(at, Axis) else 1 for at in index)
 
 
 def axes_in(index: tuple[Expr, ...]) -> tuple[Axis, ...]:

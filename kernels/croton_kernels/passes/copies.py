@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 
-from ..ir import Axis, Buffer, Kernel, Load, Routine, Store
+from ..ir import Buffer, Kernel, Load, Routine, Store
+from ..ir.kernel import shape_of
 
 
 def drop_final_copies(routine: Routine) -> Routine:
@@ -38,7 +39,7 @@ def copied_by(kernel: Kernel) -> Buffer | None:
     """The buffer of which `kernel` makes an exact copy, if that is all it does."""
     match kernel.stores:
         case (Store(target, index, Load(source, read, None), accumulate=False),):
-            covered = tuple(at.extent if isinstance(at, Axis) else 1 for at in index)
+            covered = shape_of(index)
             # Last, because to compare open sizes is to bind the routine to the answer.
             if read == index and not kernel.checks and source.sizes == target.sizes == covered:
                 return source

@@ -26,7 +26,8 @@ def join_epilogues(routine: Routine) -> Routine:
     for kernel in routine.kernels:
         place, joined = len(result), kernel
         is_patch = any(writers[buffer] > 1 for buffer in kernel.written)  # it may work in place
-        for n in range(len(result))[::-1][: 0 if is_patch else FARTHEST]:
+        reach = 0 if is_patch else FARTHEST
+        for n in reversed(range(max(0, len(result) - reach), len(result))):
             between = result[n + 1 :]
             if both := as_one(result[n], kernel):
                 if can_pass(kernel, between) and not any(other.checks for other in between):

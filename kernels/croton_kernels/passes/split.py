@@ -20,9 +20,8 @@ def separable(kernel: Kernel) -> list[Reduce]:
 
     def keeps_positions(extreme: Reduce) -> bool:
         """Runs must come in order of position. With many results, there is no need for any."""
-        is_in_order = extreme.over[0] is max(extreme.over, key=lambda axis: axis.size)
-        is_ranked = RunnerUp(extreme) in walk(*kernel.roots)
-        return is_in_order and not is_ranked and volume(extreme.axes) <= FEW_RESULTS
+        is_in_order = extreme.over[0] is extreme.longest
+        return is_in_order and extreme not in kernel.ranked and volume(extreme.axes) <= FEW_RESULTS
 
     return [
         expr
@@ -44,10 +43,10 @@ def hoist(kernel: Kernel, value: Expr, first: Sequence[Axis] = ()) -> tuple[Kern
 
 def split(kernel: Kernel, reduction: Reduce, axis: Axis, length: int) -> tuple[Kernel, Kernel]:
     """A kernel that reduces runs of `length` along `axis`, and one that does all the rest."""
-    axes = free_axes(kernel, reduction)
     parts = ceil_div(axis.size, length)
     if parts == 1:
         return hoist(kernel, reduction)
+    axes = free_axes(kernel, reduction)
     part, again = Axis(parts), Axis(parts)
     shape = parts, *(a.extent for a in axes)
     partials, partial = Buffer(shape, reduction.dtype), run_of(reduction, axis, Share(part, length))

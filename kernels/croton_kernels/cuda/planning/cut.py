@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ...ir import Buffer, Kernel, Reduce, RunnerUp
+from ...ir import Buffer, Kernel, Reduce
 from ...ir.expr import volume, walk
 from ...ir.layout import ceil_div, round_up
 from ...passes.split import LONGEST_NARROW_DOT, hoist, separable, split
@@ -69,7 +69,7 @@ def free_a_total(kernel: Kernel) -> tuple[Kernel, Kernel] | None:
 
 
 def in_parts(kernel: Kernel, reduction: Reduce, parts: int) -> tuple[Kernel, Kernel] | None:
-    axis = max(reduction.over, key=lambda axis: axis.size)
+    axis = reduction.longest
     length = max(2, ceil_div(axis.size, parts))
     if len(reduction.over) == 1:
         length = round_up(length, STRIP)  # so that each part starts on a whole vector
@@ -90,7 +90,7 @@ def spread_tasks(kernel: Kernel, chip: Chip) -> Iterator[Task]:
 
 
 def product_tasks(kernel: Kernel, product: Product, chip: Chip) -> Iterator[Task]:
-    if any(isinstance(expr, RunnerUp) for expr in walk(*kernel.roots)):
+    if kernel.ranked:
         chip = replace(chip, tf32=False)  # its lead is compared with the rounding of float32
     whole = Task(kernel, tile(product, chip))
     options: list[tuple[float, Task, Kernel | None]] = [(cost(whole, chip), whole, None)]
