@@ -2,6 +2,7 @@ import inspect
 import os
 import subprocess
 import sys
+from pathlib import Path
 from textwrap import dedent
 
 import numpy as np
@@ -14,11 +15,12 @@ COMPILED = {"mode": "FAST_RUN", "floatX": "float32"}
 INTERPRETED = {"mode": "FAST_COMPILE", "floatX": "float64"}
 SETTINGS = {"native": COMPILED, "cuda": COMPILED, "graph": INTERPRETED, "tensor": INTERPRETED}
 
-PRELUDE = """
+PRELUDE = f"""
 import os, signal, sys, threading, time
 import numpy as np
 import croton
 import croton.tensor as T
+sys.path.append({str(Path(__file__).parent)!r})  # for the tests' own helpers
 """
 
 

@@ -33,8 +33,7 @@ def interrupt_and_fork():
 
     import numpy as np
 
-    def interrupt(*_):
-        raise KeyboardInterrupt
+    from interrupts import interrupt_repeatedly
 
     # The second update needs the sum of the first, so a step takes several launches.
     a, b = croton.shared(np.zeros(20_000)), croton.shared(np.zeros(20_000))
@@ -43,16 +42,11 @@ def interrupt_and_fork():
     def is_whole():
         return len(np.unique([a.get_value(), b.get_value()])) == 1
 
+    def check():
+        assert is_whole()
+
     step()
-    signal.signal(signal.SIGALRM, interrupt)
-    for n in range(40):
-        try:
-            signal.setitimer(signal.ITIMER_REAL, 2e-4 * (1 + n), 2)
-            while True:
-                step()
-        except KeyboardInterrupt:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            assert is_whole()
+    interrupt_repeatedly(step, check, times=40, spacing=2e-4)
 
     def keep_stepping():
         while True:

@@ -29,20 +29,16 @@ def test_functions_that_update_one_variable_take_turns(mode):
 
 
 def interrupt_the_interpreter():
-    import signal
+    from interrupts import interrupt_repeatedly
 
     counts = [croton.shared(0) for _ in range(1000)]
     following = counts[0] + 1
     step = croton.function([], updates=dict.fromkeys(counts, following), mode="FAST_COMPILE")
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
-    for n in range(200):
-        try:
-            signal.setitimer(signal.ITIMER_REAL, 1e-5 * (1 + n), 2)
-            while True:
-                step()
-        except KeyboardInterrupt:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            assert len({int(count.get_value()) for count in counts}) == 1
+
+    def check():
+        assert len({int(count.get_value()) for count in counts}) == 1
+
+    interrupt_repeatedly(step, check, times=200, spacing=1e-5)
 
 
 def interrupt_an_endless_loop():

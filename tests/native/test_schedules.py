@@ -1,9 +1,6 @@
 """Every family of schedule is right, and every instruction set can at least be generated."""
 
-import os
 import re
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,8 +20,6 @@ from croton_kernels.ir.algebra import call, load, reduce
 from croton_kernels.ir.kernel import tabulate
 from random_graphs import compare, generate
 from random_graphs.machines import Machine
-
-WITH_TESTS = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -99,15 +94,14 @@ def test_a_guarded_row_of_half_a_wide_vector_reads_nothing_beyond_it(in_new_proc
     def job():
         from random_graphs.machines import Machine
 
-        x, first = croton.shared(np.eye(5, 4, -1)), T.lscalar("first")
-        shifted = T.set_subtensor(x[first : first + 1], x[-1:])
+        # A slice of the first axis would become a scatter, which has no guarded load.
+        x, first = croton.shared(np.eye(5, 4, -1)[None]), T.lscalar("first")
+        shifted = T.set_subtensor(x[:, first : first + 1], x[:, -1:])
         with Machine("avx512", threads=1).in_use():
             croton.function([first], updates={x: shifted}, mode="FAST_RUN")(1)
-        print(x.get_value()[1].tolist())
+        print(x.get_value()[0, 1].tolist())
 
-    assert (
-        in_new_process(job, CROTON_CHECK_MEMORY=1, PYTHONPATH=WITH_TESTS) == "[0.0, 0.0, 0.0, 1.0]"
-    )
+    assert in_new_process(job, CROTON_CHECK_MEMORY=1) == "[0.0, 0.0, 0.0, 1.0]"
 
 
 def test_a_guard_that_proves_true_for_half_of_a_wide_vector(in_new_process):
@@ -119,7 +113,7 @@ def test_a_guard_that_proves_true_for_half_of_a_wide_vector(in_new_process):
             f = croton.function([x, g], T.grad(None, x, known_grads={x[2:]: g}), mode="FAST_RUN")
             print(f(np.ones(47, "float32"), np.ones(45, "float32")).sum())
 
-    assert in_new_process(job, PYTHONPATH=WITH_TESTS) == "45.0"
+    assert in_new_process(job) == "45.0"
 
 
 @pytest.mark.parametrize("is_regular", [True, False])

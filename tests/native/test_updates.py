@@ -1,7 +1,5 @@
 """Shared variables change in place, all at once, and only if the whole step succeeds."""
 
-import signal
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -119,28 +117,22 @@ def test_a_failed_call_changes_nothing_and_leaves_the_function_usable(name):
 
 
 def interrupt_many_steps():
+    from interrupts import interrupt_repeatedly
+
     class Interrupt(BaseException):
         pass
-
-    def interrupt(*_):
-        raise Interrupt
 
     calls, w = croton.shared(0), croton.shared(np.zeros((700, 700)))
     flipping = croton.shared(np.zeros((2, 3)))
     updates = {calls: calls + 1, w: w + 1, flipping: flipping.T + 1}
     step = croton.function([], updates=updates)
+
+    def check():
+        counts = [calls.get_value(), *(np.unique(v.get_value()).item() for v in (w, flipping))]
+        assert counts == [calls.get_value()] * 3, counts
+
     step(), step()
-    signal.signal(signal.SIGALRM, interrupt)
-    for n in range(200):
-        try:
-            # It repeats, because Python drops an exception that is raised inside a finaliser.
-            signal.setitimer(signal.ITIMER_REAL, 1e-5 * (1 + n), 2)
-            while True:
-                step()
-        except Interrupt:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            counts = [calls.get_value(), *(np.unique(v.get_value()).item() for v in (w, flipping))]
-            assert counts == [calls.get_value()] * 3, counts
+    interrupt_repeatedly(step, check, times=200, spacing=1e-5, error=Interrupt)
 
 
 def test_an_interrupted_step_happens_wholly_or_not_at_all(in_new_process):
