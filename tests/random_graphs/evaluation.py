@@ -38,8 +38,9 @@ def evaluate_with_noise(roots, leaves, rng):
     def disturb(op, operands, array):
         if array.dtype.kind != "f":
             return array
-        if isinstance(op, ops.Contract) and np.isnan(array).any() and rng.random() < 0.5:
-            array = np.where(is_open_to_order(op, *operands), 1, array)
+        if isinstance(op, ops.Contract) and rng.random() < 0.5:
+            array = np.where(is_open_to_order(op, *operands), rng.choice([1, np.nan]), array)
+            array = array.astype(operands[0].dtype)
         if isinstance(op, ops.Fold) and not np.isfinite(array).all() and rng.random() < 0.5:
             array = np.where(beside_infinity(array), np.nan, array)
         limits = np.finfo(array.dtype)
@@ -59,10 +60,10 @@ def evaluate_with_noise(roots, leaves, rng):
 
 
 def is_open_to_order(product, a, b):
-    """Where a product's NaN is not promised.
+    """Where it is not promised whether a product is NaN.
 
-    It may skip zeros such as pooling leaves. And of finite terms that overflow both ways, a fused
-    multiply-add keeps the first infinity, where two partial sums give NaN.
+    It may skip zeros such as pooling leaves. And finite terms that overflow both ways may cancel,
+    leave the first infinity, or give NaN.
     """
     pairs = [(a == 0, ~np.isfinite(b)), (~np.isfinite(a), b == 0)]
     skips = sum(product.evaluate(x.astype(a.dtype), y.astype(a.dtype)) for x, y in pairs) > 0

@@ -180,3 +180,10 @@ def test_psi_is_the_slope_of_gammaln():
     np.testing.assert_allclose(T.psi([1, 2]).eval(), [-euler, 1 - euler])
     for function in (T.gammaln, T.psi):
         verify_grad(function, [np.array([-2.3, 0.4, 30.0])])
+
+
+def test_an_interpreted_product_is_rounded_once():
+    """So a row's result is the same wherever the row stands, as it is in compiled code."""
+    x, w = (RNG.normal(size=shape).astype("float32") for shape in [(37, 300), (300, 3)])
+    exact = [[math.fsum(row * column) for column in w.T.astype(float)] for row in x.astype(float)]
+    np.testing.assert_array_equal(T.dot(x, w).eval(), np.float32(exact), strict=True)

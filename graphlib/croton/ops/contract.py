@@ -47,16 +47,19 @@ class Contract(Primitive):
         rows = [label for label in self.out if label not in self.right]
         columns = [label for label in self.out if label not in self.left]
         inner = [label for label in self.left if label not in self.out]
+        # Rounded once, at the end, a row's result does not depend on where BLAS meets the row.
+        exact = np.float64 if a.dtype.kind == "f" else a.dtype
 
         def matrices(x: np.ndarray, labels: tuple[int, ...], *groups: list[int]) -> np.ndarray:
             x = x.transpose([labels.index(label) for group in groups for label in group])
-            return x.reshape([math.prod(lengths[label] for label in group) for group in groups])
+            shape = [math.prod(lengths[label] for label in group) for group in groups]
+            return x.reshape(shape).astype(exact, copy=False)
 
         product = matrices(a, self.left, batch, rows, inner) @ matrices(
             b, self.right, batch, inner, columns
         )
         order = batch + rows + columns
-        product = product.reshape([lengths[label] for label in order])
+        product = product.astype(a.dtype, copy=False).reshape([lengths[label] for label in order])
         return product.transpose([order.index(label) for label in self.out])
 
     def pullback(self, g: Variable, z: Variable, a: Variable, b: Variable) -> Gradients:
