@@ -1,8 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from croton_models import InputError
-from croton_models.data import prepare, read
+from croton_models.data import Examples, csv_body, csv_file, prepare, read, table
 
 CLEAN = """\
 length,colour,kind
@@ -13,6 +14,16 @@ length,colour,kind
 """
 Z = 1.5**0.5  # The lengths' distance from their mean, in deviations.
 ENCODED = [[-Z, 0, 1], [0, 1, 0], [0, 0, 1], [Z, 0, 0]]
+
+
+@pytest.fixture(autouse=True, params=["whole", "in pieces"])
+def pieces(request, monkeypatch):
+    """As in a large file: blocks whose columns differ in type, and cells beyond the sample."""
+    if request.param == "in pieces":
+        monkeypatch.setattr(csv_body, "BYTES_A_BLOCK", 1)
+        monkeypatch.setattr(csv_body, "FEWEST_ROWS_A_BLOCK", 2)
+        monkeypatch.setattr(csv_file, "CELLS_SAMPLED", 1)
+        monkeypatch.setattr(table, "CELLS_A_BLOCK", 1)
 
 
 @pytest.fixture
@@ -40,6 +51,12 @@ def load(tmp_path):
         CLEAN.replace("3.5,,dog", "3.5,,d og"),
         CLEAN.replace("kind\n", "kind\n-,-,\n"),
         CLEAN + "length,colour,kind\n",
+        CLEAN + '\xa0,"", \n "length",colour\xa0,kind,\n',
+        CLEAN.replace("\n", "\r").rstrip(),
+        CLEAN.replace("\n", "\r\r\n"),
+        CLEAN.replace("dog", "dog, ,"),
+        CLEAN.replace("\n,", "\nnULL ,").replace("2.5", "2.5\xa0"),
+        CLEAN.replace("2.5", '"2,5"').replace("blue", ' "blue\n"'),
         "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
     ],
 )
@@ -59,6 +76,17 @@ def test_files_as_users_save_them(load, text):
         (CLEAN.replace("blue,", ""), "row 3: 2 cells"),
         (CLEAN.replace("blue", "blue,green"), "row 3: 4 cells"),
         (CLEAN.replace("blue", '"blue'), "row 3: a quote"),
+        (CLEAN.replace("3.5", "1e400"), "row 5, column 'length': '1e400' is not a plain"),
+        (CLEAN.replace("3.5", "True"), "row 5, column 'length': 'True' is not a plain"),
+        (CLEAN.replace("1.5", '"1,5"').replace("3.5", "3.500"), "row 5, .*'3.500' could be"),
+        (CLEAN.replace("1.5", "1.500").replace("3.5", '"3,5"'), "row 2, .*'1.500' could be"),
+        ("a;b;kind\n1,500;2;x\n2,500;0.5;y\n", "row 2, column 'a': '1,500' could be"),
+        (CLEAN.replace("3.5,,dog", "3.5,"), "row 5: 2 cells"),
+        (CLEAN.replace("blue,dog", '"blue,dog"'), "row 3: 2 cells"),
+        (CLEAN.replace("blue,dog", "blue,dog,NA,"), "row 3: 5 cells"),
+        (CLEAN.replace("1.5,red", '1.5,"r\ned"').replace("blue", '"bl"ue'), "row 3: a quote"),
+        (CLEAN.replace("2.5", "2\x005"), "not UTF-8"),
+        ("length,kind\nlength,kind\n", "needs a row of column names, and rows of data"),
         (CLEAN.replace("colour", "Length"), "two columns are called"),
         (CLEAN.replace("kind", "sort"), "has no column 'kind'; its header has 'length'"),
         ("length,kind\n", "needs a row of column names, and rows of data"),
@@ -113,3 +141,62 @@ def test_rows_without_a_target_are_set_aside(load, caplog):
 def test_columns_that_name_rows_are_left_out(load):
     rows = "".join(f"{i},pet {i},{i % 7},{'cat' if i < 20 else 'dog'}\n" for i in range(40))
     assert load("ID,name,age,kind\n" + rows).features.feature_names == ["age"]
+
+
+def test_rows_are_numbered_as_in_a_spreadsheet(tmp_path):
+    text = 'Pets\n\nsize,kind\n1,5" cat\n2,"big,\n\n""old"" dog"\n,\nsize,kind\n3,cat\nsize,dink\n'
+    (tmp_path / "pets.csv").write_text(text)
+    pets = read(tmp_path / "pets.csv", target="kind")["train"]
+    assert pets.names.tolist() == [4, 5, 8, 9]
+    assert pets.targets.tolist() == ['5" cat', 'big,\n\n"old" dog', "cat", "dink"]
+
+
+def test_codes_that_look_like_numbers_keep_their_spelling(load, tmp_path):
+    text = "code,kind\n007,cat\n7,dog\n1.0,cat\n1,dog\n"
+    names = load(text, categorical=["code"]).features.feature_names
+    assert names == ["code=007", "code=1", "code=1.0", "code=7"]
+    ranks = load(text, ordinal={"code": ["7", "1", "007", "1.0"]}).train.inputs
+    assert ranks.ravel().argsort().tolist() == [1, 3, 0, 2]
+
+    features = load("code,kind\n007,cat\n7,dog\nx,cat\nx,dog\n").features
+    (tmp_path / "new.csv").write_text("code\n7\n007\n")
+    encoded = features.encode(read(tmp_path / "new.csv")["train"].inputs)
+    assert encoded.tolist() == [[0, 1, 0], [1, 0, 0]]
+
+
+def test_true_and_false_are_words(load):
+    data = load("tame,kind\nTrue,FALSE\nFalse,TRUE\n")
+    assert data.features.feature_names == ["tame=false", "tame=true"]
+    assert data.target.labels == ("FALSE", "TRUE")
+
+
+def test_long_whole_numbers_are_distinct_ids_and_still_numbers(load):
+    data = load(f"id,mass,kind\n{2**53},{2**70},cat\n{2**53 + 1},{3 * 2**70},dog\n")
+    assert data.features.feature_names == ["mass"]
+    np.testing.assert_allclose(data.train.inputs, [[-1], [1]])
+
+
+@pytest.mark.parametrize("first", ["1,500", "0,500", "1"])
+def test_decimal_commas_wherever_they_first_show(load, first):
+    data = load(f"a;b;kind\n{first};1;cat\n2,500;2;dog\n4;3,500;dog\n", categorical=["b"])
+    assert data.features.columns[0].mean == pytest.approx(
+        (float(first.replace(",", ".")) + 6.5) / 3
+    )
+    assert data.features.feature_names == ["a", "b=1", "b=2", "b=3.500"]
+
+
+def test_a_row_may_be_longer_than_the_csv_module_lets_a_cell_be(tmp_path):
+    values = np.random.default_rng(0).normal(size=(2, 6000))
+    header = ",".join(f"{'x' * 20};{n}" if n == 0 else f"{'x' * 20}{n}" for n in range(6000))
+    np.savetxt(tmp_path / "wide.csv", values, delimiter=",", header=header, comments="")
+    inputs = read(tmp_path / "wide.csv")["train"].inputs
+    np.testing.assert_allclose(inputs.numbers(range(6000)).T, values, rtol=1e-12)
+
+
+def test_a_data_frame_is_encoded_like_a_file():
+    lengths = pd.array([15, 25, None, 35], "Int64")
+    frame = pd.DataFrame({0: lengths, "colour": ["red", "blue", "red", None], "none": np.nan})
+    data = prepare({"train": Examples(frame)}, supervised=False, hold_out={})
+    np.testing.assert_allclose(data.train.inputs, ENCODED, atol=1e-6)
+    with pytest.raises(InputError, match="row 1, column '0': inf is not a plain"):
+        data.features.encode(pd.DataFrame({"colour": "red", "0": [1, np.inf]}))

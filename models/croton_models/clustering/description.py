@@ -1,29 +1,29 @@
 """What each cluster holds, and what sets it apart, in the data's own units."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from croton_models.data import cells
-from croton_models.data.columns import Columns, NumberColumn
+from croton_models.data.columns import Columns
 from croton_models.data.features import Features
+from croton_models.data.table import Table
 
 STATISTICS = {"mean": "mean", "std": "deviation", "min": "min", "median": "median", "max": "max"}
 MOST_TELLING = 3
 LEAST_CONTRAST = 0.25
 
 
-def variables(inputs: np.ndarray | pd.DataFrame, features: Features) -> pd.DataFrame:
+def variables(inputs: Any, features: Features) -> pd.DataFrame:
     """A column for each number, with NaN where it is missing, and a 0 or 1 for each category.
 
     Single pixels say little, so an image is described by the mean of each channel.
     """
     if isinstance(features, Columns):
-        blocks = [
-            column.values(found) if isinstance(column, NumberColumn) else column.encode(found)
-            for column in features.columns
-            for found in [cells.find_column(inputs, column.name)]
-        ]
-        return pd.DataFrame(np.column_stack(blocks), columns=features.feature_names, dtype=float)
+        values = np.empty((features.shape[0], len(inputs)))
+        for places, _, block in features.in_blocks(Table.of(inputs)):
+            values[places] = block
+        return pd.DataFrame(values.T, columns=features.feature_names, copy=False)
     if inputs.ndim == 4:
         return pd.DataFrame(inputs.mean(axis=(2, 3), dtype=float)).add_prefix("mean of channel ")
     return pd.DataFrame(inputs, columns=features.feature_names, dtype=float)

@@ -12,10 +12,10 @@ from croton_models.clustering.distances import all_nearest
 from croton_models.clustering.kmeans import kmeans
 from croton_models.clustering.layer import Nearest
 from croton_models.clustering.seeding import spread_rows
-from croton_models.data import cells
 from croton_models.data.columns import Columns, NumberColumn
 from croton_models.data.features import Features, Numbers, Pixels
 from croton_models.data.spread import Spread
+from croton_models.data.table import Table
 from croton_models.errors import InputError
 from croton_models.layers import FLOAT, Rng
 from croton_models.memory import require_memory
@@ -44,16 +44,14 @@ def keep_units(features: Features) -> None:
     """Leave numbers centred, but not divided by their deviations."""
     if isinstance(features, Numbers):
         features.deviation = (1.0,) * len(features.deviation)
-    for column in _number_columns(features):
-        column.deviation = 1.0
+    for column in features.columns if isinstance(features, Columns) else ():
+        if isinstance(column, NumberColumn):
+            column.deviation = 1.0
 
 
 def as_points(inputs: Any, features: Features) -> np.ndarray:
-    for column in _number_columns(features):
-        found = cells.find_column(inputs, column.name)
-        if (missing := np.isnan(column.values(found))).any():
-            message = "%s is missing, and counts as the column's mean (%d such cells)"
-            log.warning(message, cells.where(found, missing), missing.sum())
+    if isinstance(features, Columns):
+        _warn_of_missing_numbers(Table.of(inputs), features)
     encoded = features.encode(inputs)
     if isinstance(features, Pixels):
         require_memory(4 * encoded.size, "the images as float32", "use fewer or smaller ones")
@@ -84,6 +82,15 @@ def by_hierarchy(points: np.ndarray, k: int | None, height: float, linkage: str)
     return Clusters(labels, np.array(means, FLOAT), tree)
 
 
+def _warn_of_missing_numbers(table: Table, features: Columns) -> None:
+    message = "%s is missing, and counts as the column's mean (%d such cells)"
+    for _, columns, values in features.in_blocks(table):
+        missing = np.isnan(values)
+        for n in np.flatnonzero(missing.any(axis=1)):
+            cell = table.where(table.find(columns[n].name), missing[n])
+            log.warning(message, cell, missing[n].sum())
+
+
 def _largest_first(labels: np.ndarray, k: int) -> np.ndarray:
     return np.argsort(-np.bincount(labels, minlength=k), kind="stable")
 
@@ -98,8 +105,3 @@ def _require_distinct(points: np.ndarray, k: int) -> None:
         f"cannot make {k:,} clusters of {len(distinct):,} distinct "
         f"row{'s' * (len(distinct) > 1)}; pass a smaller -k"
     )
-
-
-def _number_columns(features: Features) -> list[NumberColumn]:
-    columns = features.columns if isinstance(features, Columns) else ()
-    return [column for column in columns if isinstance(column, NumberColumn)]

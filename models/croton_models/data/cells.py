@@ -1,6 +1,7 @@
 """What the text in a table's cells means: a number, a category, or nothing."""
 
 import re
+from collections.abc import Collection, Hashable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -12,25 +13,18 @@ MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "<na>", "null"}
 NO_NUMBER = {"-", "--", ".", "none"}  # Among words, these may well be categories.
 DRESSED_NUMBER = re.compile(r"[-+\u2212('$€£¥\s]*\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[-%)$€£¥\s]*")
 COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+THOUSANDS = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
 CELLS_SAMPLED = 1000
 
 
-def find_column(table: pd.DataFrame, name: str) -> pd.Series:
-    found = [column for column in table.columns if fold(column).lower() == fold(name).lower()]
-    if not found:
-        raise InputError(
-            f"{table.attrs.get('path', 'the table')} has no column {name!r}; its header has "
-            + ", ".join(map(repr, table.columns[:20]))
-            + (", ..." if len(table.columns) > 20 else "")
-        )
-    return table[name if name in found else found[0]]
+def place(path: str, row: Hashable, name: Hashable, cell: object) -> str:
+    return f"{path}, row {row}, column {name!r}: {cell!r}"
 
 
 def where(column: pd.Series, chosen: pd.Series | np.ndarray) -> str:
     """The first chosen cell, as a message names it."""
     row, cell = next(iter(column[chosen].items()))
-    return f"{column.attrs.get('path', 'the table')}, row {row}, column {column.name!r}: {cell!r}"
+    return place(column.attrs.get("path", "the table"), row, column.name, cell)
 
 
 def is_missing(column: pd.Series, markers: set[str] = MISSING) -> pd.Series:
@@ -58,30 +52,33 @@ def numbers(column: pd.Series, advice: str) -> np.ndarray:
     return values
 
 
-def with_decimal_points(table: pd.DataFrame, comma_expected: bool) -> pd.DataFrame:
-    """Turn 3,14 into 3.14, and refuse 1,234 where nothing tells which is meant."""
-    numeric = [column for _, column in table.items() if looks_numeric(column)]
+def comma_is_decimal(cells: Collection[str], expected: bool) -> bool | None:
+    """Whether anything shows that 1,234 is a fraction. None if no number has a comma."""
+    if not any("," in cell and COMMA_NUMBER.fullmatch(cell) for cell in cells):
+        return None
+    proven = not all(map(THOUSANDS[","].fullmatch, filter(COMMA_NUMBER.fullmatch, cells)))
+    return proven or (expected and not any("." in cell for cell in cells))
 
-    def having(mark: str) -> list[pd.Series]:
-        marked = (column for column in numeric if mark in "".join(column.to_numpy()))
-        return [column[column.str.contains(mark, regex=False)] for column in marked]
 
-    commas = [found for each in having(",") if (found := each[_matches(each, COMMA_NUMBER)]).size]
-    if not commas:
-        return table
-    points = having(".")
-    proven = any(not _matches(column, THOUSANDS).all() for column in commas)
-    comma_is_decimal = proven or (comma_expected and not points)
-    for column in points if comma_is_decimal else commas:
-        if (doubtful := _matches(column, THOUSANDS)).any():
+def refuse_thousands(columns: Iterable[pd.Series], mark: str) -> None:
+    for column in columns:
+        if _holds(column, mark) and (doubtful := _matches(column, THOUSANDS[mark])).any():
             raise InputError(
                 f"{where(column, doubtful)} could be a fraction or over a thousand; "
                 "save numbers with one kind of decimal mark, and no thousands separator"
             )
-    for column in commas:
-        table.loc[column.index, column.name] = column.str.replace(",", ".")
-    return table
+
+
+def with_decimal_points(column: pd.Series) -> pd.Series:
+    """Turn 3,14 into 3.14, unless it stands among words."""
+    if not (_holds(column, ",") and looks_numeric(column)):
+        return column
+    return column.astype(object).mask(_matches(column, COMMA_NUMBER), column.str.replace(",", "."))
+
+
+def _holds(column: pd.Series, mark: str) -> bool:
+    return mark in "".join(column.unique().tolist())
 
 
 def _matches(column: pd.Series, pattern: re.Pattern[str]) -> np.ndarray:
-    return np.array([pattern.fullmatch(str(cell)) is not None for cell in column], bool)
+    return np.array([pattern.fullmatch(str(cell)) is not None for cell in column.tolist()], bool)

@@ -1,15 +1,17 @@
 """Encoding a table: numbers are standardised, and categories become one-hot or ordinal."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from croton_models.data import cells
-from croton_models.data.features import Features, mean_and_deviation
+from croton_models.data.features import Features, Statistics, mean_and_deviation
 from croton_models.data.spelling import fold
+from croton_models.data.table import Table
 from croton_models.errors import InputError
 from croton_models.memory import require_memory
 from croton_models.records import Record
@@ -27,8 +29,8 @@ class Column(Record):
     def feature_names(self) -> list[str]:
         return [self.name]
 
-    def encode(self, column: pd.Series) -> np.ndarray:
-        """The column as (row, feature). A missing cell gives zeros."""
+    def values(self, column: pd.Series) -> np.ndarray:
+        """The column as (feature, row), in its own units. A missing number is NaN."""
         raise NotImplementedError
 
 
@@ -38,15 +40,12 @@ class NumberColumn(Column):
     deviation: float = 1.0
 
     def values(self, column: pd.Series) -> np.ndarray:
-        return cells.numbers(column, "correct it, or train with --categorical or --ignore for it")
+        advice = "correct it, or train with --categorical or --ignore for it"
+        return cells.numbers(column, advice)[None]
 
     def fit(self, column: pd.Series) -> "NumberColumn":
-        values = self.values(column)
-        (self.mean,), (self.deviation,) = mean_and_deviation(values[~np.isnan(values), None])
+        (self.mean,), (self.deviation,) = _statistics(self.values(column))
         return self
-
-    def encode(self, column: pd.Series) -> np.ndarray:
-        return np.nan_to_num((self.values(column) - self.mean) / self.deviation)[:, None]
 
 
 @dataclass
@@ -57,7 +56,7 @@ class OrdinalColumn(NumberColumn):
         ranks, unknown = _positions(column, self.order)
         if unknown.any():
             raise InputError(f"{cells.where(column, unknown)} is not one of {list(self.order)}")
-        return np.where(ranks < 0, np.nan, ranks)
+        return np.where(ranks < 0, np.nan, ranks)[None]
 
 
 @dataclass
@@ -68,7 +67,7 @@ class CategoryColumn(Column):
     def feature_names(self) -> list[str]:
         return [f"{self.name}={category}" for category in self.categories]
 
-    def encode(self, column: pd.Series) -> np.ndarray:
+    def values(self, column: pd.Series) -> np.ndarray:
         positions, unknown = _positions(column, self.categories)
         if unknown.any():
             log.warning(
@@ -76,7 +75,7 @@ class CategoryColumn(Column):
                 cells.where(column, unknown),
                 unknown.sum(),
             )
-        return positions[:, None] == np.arange(len(self.categories))
+        return positions == np.arange(len(self.categories))[:, None]
 
 
 @dataclass
@@ -88,47 +87,92 @@ class Columns(Features):
         return [name for column in self.columns for name in column.feature_names]
 
     def encode(self, inputs: object) -> np.ndarray:
-        if not isinstance(inputs, pd.DataFrame):
+        if not isinstance(inputs, Table | pd.DataFrame):
             names = [column.name for column in self.columns]
             raise InputError(f"the model takes a table with the columns {names}")
-        require_memory(8 * len(inputs) * self.shape[0], "the encoded table", "--ignore columns")
-        blocks = [column.encode(cells.find_column(inputs, column.name)) for column in self.columns]
-        return np.concatenate(blocks, axis=1, dtype=self.dtype)
+        table = Table.of(inputs)
+        require_memory(8 * len(table) * self.shape[0], "the encoded table", "--ignore columns")
+        encoded = np.empty((self.shape[0], len(table)), self.dtype)
+        for features, columns, values in self.in_blocks(table):
+            if isinstance(columns[0], NumberColumn):
+                values = values - np.array([column.mean for column in columns])[:, None]
+                values /= np.array([column.deviation for column in columns])[:, None]
+                values[np.isnan(values)] = 0
+            encoded[features] = values
+        return np.ascontiguousarray(encoded.T)
+
+    def in_blocks(self, table: Table) -> Iterator[tuple[np.ndarray, list[Any], np.ndarray]]:
+        """The places of some features, the columns that give them, and their `values`.
+
+        Plain numbers come many columns at once, as pandas is slow over a wide table's Series.
+        """
+        found = np.array([table.find(column.name) for column in self.columns])
+        starts = np.cumsum([0, *(len(column.feature_names) for column in self.columns)])
+        is_number = np.array([type(column) is NumberColumn for column in self.columns])
+        is_ready = is_number & table.sheet.is_plain[found]
+        for block in table.in_blocks(np.flatnonzero(is_ready)):
+            yield starts[block], [self.columns[n] for n in block], table.numbers(found[block])
+        others = np.flatnonzero(~is_ready)
+        for n, text in zip(others, table.text(found[others].tolist()), strict=True):
+            column = self.columns[n]
+            yield np.arange(starts[n], starts[n + 1]), [column], column.values(text)
 
 
 def fit_columns(
-    table: pd.DataFrame,
+    inputs: Table | pd.DataFrame,
     ordinal: Mapping[str, Sequence[str]] | None = None,
     categorical: Iterable[str] = (),
     ignore: Iterable[str] = (),
 ) -> Columns:
     """Choose each column's encoding. An empty order in `ordinal` means alphabetical."""
-    orders = {cells.find_column(table, name).name: order for name, order in (ordinal or {}).items()}
-    forced = {cells.find_column(table, name).name for name in categorical}
-    ignored = {cells.find_column(table, name).name for name in ignore}
-    columns: list[Column] = []
-    for name, column in table.items():
-        if name in ignored:
-            continue
+    table = Table.of(inputs)
+    orders = {table.find(name): order for name, order in (ordinal or {}).items()}
+    forced, ignored = set(map(table.find, categorical)), set(map(table.find, ignore))
+    wanted = [n for n in table.columns if n not in ignored]
+    special = {*orders, *forced, *(n for n in wanted if _is_id(table.columns[n]))}
+    plain = [n for n in wanted if table.sheet.is_plain[n] and n not in special]
+    fitted = _fit_numbers(table, plain)
+    others = [n for n in wanted if n not in fitted]
+    for n, column in zip(others, table.text(others), strict=True):
+        name = table.columns[n]
         if cells.is_empty(column):
             log.warning("ignoring column %r, which is empty", name)
-        elif name in orders:
-            order = tuple(map(fold, orders[name])) or _categories(column)
-            columns.append(OrdinalColumn(str(name), order=order).fit(column))
-        elif name not in forced and _identifies_rows(column):
+        elif n in orders:
+            order = tuple(map(fold, orders[n])) or _categories(column)
+            fitted[n] = OrdinalColumn(str(name), order=order).fit(column)
+        elif n not in forced and _identifies_rows(column):
             log.warning("ignoring column %r, which names rows; --categorical keeps it", name)
-        elif name not in forced and cells.looks_numeric(column):
-            columns.append(NumberColumn(str(name)).fit(column))
+        elif n not in forced and cells.looks_numeric(column):
+            fitted[n] = NumberColumn(str(name)).fit(column)
         else:
-            columns.append(CategoryColumn(str(name), _categories(column)))
-    if not columns:
-        raise InputError(f"{table.attrs.get('path', 'the table')} has no column to learn from")
-    width = sum(len(column.feature_names) for column in columns)
-    return Columns((width,), tuple(columns))
+            fitted[n] = CategoryColumn(str(name), _categories(column))
+    if not fitted:
+        raise InputError(f"{table.sheet.path} has no column to learn from")
+    columns = tuple(fitted[n] for n in sorted(fitted))
+    return Columns((sum(len(column.feature_names) for column in columns),), columns)
+
+
+def _fit_numbers(table: Table, plain: list[int]) -> dict[int, Column]:
+    """Those of the plain columns that hold a number."""
+    fitted: dict[int, Column] = {}
+    for block in table.in_blocks(plain):
+        values = table.numbers(block)
+        means, deviations = _statistics(values)
+        for n in np.flatnonzero(~np.isnan(values).all(axis=1)):
+            fitted[block[n]] = NumberColumn(str(table.columns[block[n]]), means[n], deviations[n])
+    return fitted
+
+
+def _statistics(values: np.ndarray) -> tuple[Statistics, Statistics]:
+    return mean_and_deviation(values.T, skip_nan=np.isnan(values).any())
+
+
+def _is_id(name: object) -> bool:
+    return fold(name) == "id"
 
 
 def _identifies_rows(column: pd.Series) -> bool:
-    if fold(column.name) == "id":
+    if _is_id(column.name):
         return column.is_unique
     if cells.looks_numeric(column):
         return False

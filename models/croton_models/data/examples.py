@@ -18,7 +18,7 @@ SPLIT_NAMES = {
 class Examples:
     """Rows of inputs, each with its target. Images are (row, channel, height, width)."""
 
-    inputs: Any  # an array, or a DataFrame that is still to be encoded
+    inputs: Any  # an array, or a Table or DataFrame that is still to be encoded
     targets: np.ndarray | None = None  # None or NaN in a row where the target is unknown
     names: np.ndarray | None = None  # how the user would find each row: a file, or a row number
 
@@ -36,9 +36,10 @@ class Examples:
         """Which rows have a target."""
         if self.targets is None:
             return np.zeros(len(self), bool)
+        known = self.targets == self.targets
         if self.targets.dtype == object:
-            return np.array([target is not None and target == target for target in self.targets])
-        return (self.targets == self.targets).reshape(len(self), -1).all(axis=1)
+            known &= self.targets != np.array(None)
+        return known.reshape(len(self), -1).all(axis=1)
 
 
 # Some of "train", "valid" and "test". Data that comes undivided is all "train".

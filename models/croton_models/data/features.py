@@ -1,5 +1,6 @@
 """How inputs become the array that a network takes. Fitted on the training split, and saved."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -94,12 +95,15 @@ def fit_features(inputs: Any, **column_options: Any) -> Features:
     return Numbers(inputs.shape[1:], mean, deviation)
 
 
-def mean_and_deviation(array: np.ndarray) -> tuple[Statistics, Statistics]:
+def mean_and_deviation(array: np.ndarray, skip_nan: bool = False) -> tuple[Statistics, Statistics]:
     """For each feature or channel. One that never varies gets a deviation of 1."""
     axes = (0, *range(2, array.ndim))
-    count = max(1, array.size // array.shape[1])
-    mean = array.sum(axes, np.float64, keepdims=True) / count
+    total: Callable[..., np.ndarray] = np.nansum if skip_nan else np.sum
+    skipped = np.isnan(array).sum(axes) if skip_nan else 0
+    count = np.maximum(1, array.size // array.shape[1] - skipped)
+    mean = total(array, axes, np.float64) / count
+    centre = np.expand_dims(mean, axes)
     blocks = np.array_split(array, 1 + array.size // 2**20)  # to bound the float64 temporaries
-    deviation = np.sqrt(sum(np.square(block - mean).sum(axes) for block in blocks) / count)
-    varies = deviation > 1e-12 * np.abs(mean.ravel())
-    return tuple(mean.ravel().tolist()), tuple(np.where(varies, deviation, 1.0).tolist())
+    deviation = np.sqrt(sum(total(np.square(block - centre), axes) for block in blocks) / count)
+    varies = deviation > 1e-12 * np.abs(mean)
+    return tuple(mean.tolist()), tuple(np.where(varies, deviation, 1.0).tolist())

@@ -35,9 +35,9 @@ def _read(
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if path.is_file() and suffix in TABLE_SUFFIXES:
-        from croton_models.data import table  # pandas is slow to import
+        from croton_models.data import csv_file  # pandas is slow to import
 
-        return {"train": table.read(path, target)}
+        return {"train": csv_file.read(path, target)}
     if target is not None:
         raise InputError(f"--target names a column of a table, and {source} is not a table")
     if path.is_file() and suffix == ".npz":

@@ -4,6 +4,7 @@ import logging
 import unicodedata
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def with_unified_labels(splits: Splits) -> Splits:
         if split.targets is not None and split.targets.dtype.kind in "OU"
         if split.targets.ndim == 1
     }
-    counts = Counter(label for labels in texts.values() for label in labels if label)
+    counts = Counter(filter(None, chain.from_iterable(texts.values())))
     commonest: dict[str, str] = {}
     corrections = {}
     for label, count in counts.most_common():

@@ -3,15 +3,20 @@
 import numpy as np
 
 from croton_models.data.examples import Examples
+from croton_models.data.targets import numbered
 from croton_models.errors import InputError
 
 MOST_HELD_OUT = 5000  # More would hardly sharpen the estimate, and training can use the rows.
 
 
 def stratified_order(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Shuffle rows so that each stretch has its share of each group, and all groups lead."""
+    """Shuffle rows so that each stretch has its share of each group, and all groups lead.
+
+    The groups are numbered from 0.
+    """
     shuffled = rng.permutation(len(groups))
-    _, group, sizes = np.unique(groups[shuffled], return_inverse=True, return_counts=True)
+    sizes = np.bincount(groups)
+    group = groups.astype(np.min_scalar_type(len(sizes)))[shuffled]  # NumPy sorts bytes by radix.
     rank = np.empty(len(groups))
     rank[np.argsort(group, kind="stable")] = np.concatenate([np.arange(size) for size in sizes])
     position = np.where(rank == 0, 0, (rank + 0.5) / sizes[group])
@@ -22,10 +27,10 @@ def divide(
     examples: Examples, kept: int, stratify: bool, rng: np.random.Generator
 ) -> tuple[Examples, Examples]:
     """`kept` rows with every class among them, and the other rows."""
-    groups = examples.targets if stratify else None
-    if groups is None:
-        groups = np.zeros(len(examples))
-    needed = max(2, len(np.unique(groups)))
+    groups = np.zeros(len(examples), int)
+    if stratify and examples.targets is not None:
+        _, groups = numbered(examples.targets)
+    needed = max(2, groups.max(initial=0) + 1)
     if kept < needed:
         raise InputError(
             f"too few rows: {max(kept, 0)} would be left for training, which needs {needed}"

@@ -1,113 +1,123 @@
-"""CSV files, as spreadsheets save them."""
+"""A table that is still to be encoded: numbers in one array, and text only when asked for."""
 
-import csv
-import logging
-from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
-from pathlib import Path
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from croton_models.data import cells
-from croton_models.data.examples import Examples
 from croton_models.data.spelling import fold
 from croton_models.errors import InputError
-from croton_models.memory import require_memory
 
-log = logging.getLogger(__name__)
-
-SEPARATORS = ",;\t|"
-DASHES = "-\u2013\u2014"
-ROWS_SAMPLED = 50
-MEMORY_PER_FILE_BYTE = 20  # Each short cell becomes a Python string.
-
-Row = tuple[int, tuple[str, ...]]  # Its number as a spreadsheet shows it, and its cells.
+CELLS_A_BLOCK = 2**17  # Few enough to stay in the cache from one pass over them to the next.
 
 
-def read(path: Path, target: str | None) -> Examples:
-    """The cells as text, indexed by row number, with the `target` column set apart."""
-    require_memory(path.stat().st_size * MEMORY_PER_FILE_BYTE, f"reading {path}", "use an .npz")
-    separator = max(SEPARATORS, key=lambda separator: _regularity(path, separator))
-    table = _without_units(_as_frame(path, list(_rows(path, separator, strict=True))))
-    table = cells.with_decimal_points(table, comma_expected=separator == ";")
-    names = table.index.to_numpy()
-    if target is None:
-        return Examples(table, None, names)
-    column = cells.find_column(table, target)
-    return Examples(table.drop(columns=column.name), _targets(column), names)
+class Sheet:
+    """All the cells of a source. A column is plain if each cell is a finite number or missing."""
+
+    def __init__(self, path: str, names: Sequence[Hashable], index: pd.Index) -> None:
+        self.path, self.names, self.index = path, names, index
+        self.is_plain = np.zeros(len(names), bool)
+        self.numbers = np.empty((len(names), len(index)))  # Filled for the plain columns.
+
+    def text(self, columns: Sequence[int]) -> list[pd.Series]:
+        raise NotImplementedError
+
+    def cell(self, row: int, column: int) -> object:
+        raise NotImplementedError
+
+    def keep_numbers(self, frame: pd.DataFrame, rows: slice) -> np.ndarray:
+        """Store these rows of columns that go by their numbers, and tell which are plain there."""
+        if not all(is_number := [dtype.kind in "iuf" for dtype in frame.dtypes]):
+            frame = frame.loc[:, is_number]
+        columns, values = frame.columns.to_numpy(int), frame.to_numpy(float, na_value=np.nan).T
+        self.numbers[columns, rows] = values
+        is_plain = np.zeros(len(self.names), bool)
+        is_plain[columns] = ~np.isinf(values).any(axis=1)
+        return is_plain
 
 
-def _rows(path: Path, separator: str, strict: bool = False) -> Iterator[Row]:
-    """The rows that are not blank."""
-    number = 0
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
-        try:
-            for number, row in enumerate(reader, start=1):
-                # Tuples of text, which the garbage collector soon stops looking through.
-                if any(stripped := tuple(map(str.strip, row))):
-                    yield number, stripped
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
-        except csv.Error as error:
-            raise InputError(f"{path}, row {number + 1}: a quote is misplaced ({error})") from None
+class FrameSheet(Sheet):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        super().__init__("the table", list(frame.columns), frame.index)
+        self.frame = frame
+        self.is_plain = self.keep_numbers(frame.set_axis(range(frame.shape[1]), axis=1), np.s_[:])
+
+    def text(self, columns: Sequence[int]) -> list[pd.Series]:
+        return [self.frame.iloc[:, column] for column in columns]
+
+    def cell(self, row: int, column: int) -> object:
+        return self.frame.iloc[[row], column].item()
 
 
-def _regularity(path: Path, separator: str) -> tuple[int, int]:
-    """How many of the first rows the separator cuts into equally many cells, and into how many."""
-    widths = Counter(len(row) for _, row in islice(_rows(path, separator), ROWS_SAMPLED))
-    return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Some rows and columns of a sheet. A column is known by its number in the sheet."""
 
+    sheet: Sheet
+    rows: np.ndarray
+    columns: dict[int, Hashable]  # their names
 
-def _as_frame(path: Path, rows: list[Row]) -> pd.DataFrame:
-    filled = [sum(map(bool, row)) for _, row in rows[:ROWS_SAMPLED]]
-    # Titles fill a cell or two, while the header names all columns, or all but an index.
-    start = next((i for i, count in enumerate(filled) if _could_be_header(count, filled)), 0)
-    if len(rows) < start + 2:
-        raise InputError(f"{path} needs a row of column names, and rows of data under it")
-    header_number, header = rows[start]
-    if start:
-        log.warning("%s: taking row %d as the header", path, header_number)
-    while not header[-1]:
-        header = header[:-1]
-    width = len(header)
-    body = {}
-    for number, row in rows[start + 1 :]:
-        if len(row) < width or any(row[width:]):
+    @staticmethod
+    def of(source: Table | Sheet | pd.DataFrame) -> Table:
+        if isinstance(source, Table):
+            return source
+        sheet = source if isinstance(source, Sheet) else FrameSheet(source)
+        return Table(sheet, np.arange(len(sheet.index)), dict(enumerate(sheet.names)))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Table:
+        return Table(self.sheet, self.rows[rows], self.columns)
+
+    def without(self, column: int) -> Table:
+        return Table(self.sheet, self.rows, {n: x for n, x in self.columns.items() if n != column})
+
+    def find(self, name: str) -> int:
+        found = self._exactly[name] if name in self._exactly else self._loosely.get(_loose(name))
+        if found is None:
+            names = list(self.columns.values())
             raise InputError(
-                f"{path}, row {number}: {len(row)} cells, "
-                f"but the header in row {header_number} has {width}"
+                f"{self.sheet.path} has no column {name!r}; its header has "
+                + ", ".join(map(repr, names[:20]))
+                + (", ..." if len(names) > 20 else "")
             )
-        if row[:width] != header:  # Joining files repeats their header.
-            body[number] = row[:width]
-    table = pd.DataFrame(list(body.values()), list(body), list(header), dtype=object)
-    if "" in header:
-        log.warning("%s: ignoring the columns that have no name", path)
-        table = table.drop(columns="")
-    if (repeated := table.columns[table.columns.map(fold).duplicated()]).size:
-        raise InputError(f"{path}, row {header_number}: two columns are called {repeated[0]!r}")
-    table.attrs["path"] = str(path)
-    return table
+        return found
+
+    def numbers(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Plain columns as (column, row), with NaN for missing cells."""
+        starts = np.array(columns, int)[:, None] * len(self.sheet.index)
+        return self.sheet.numbers.take(starts + self.rows)
+
+    def in_blocks(self, columns: Sequence[int] | np.ndarray) -> Iterator[np.ndarray]:
+        """The list, in pieces so short that their `numbers` take little memory."""
+        step = 1 + CELLS_A_BLOCK // max(1, len(self))
+        return (np.array(columns[n : n + step]) for n in range(0, len(columns), step))
+
+    def text(self, columns: Sequence[int]) -> Iterator[pd.Series]:
+        """Ask for all that are needed at once, as it may take a pass over the file."""
+        return (column.iloc[self.rows] for column in self.sheet.text(columns))
+
+    def where(self, column: int, chosen: np.ndarray) -> str:
+        """The first chosen cell, as a message names it."""
+        sheet, row = self.sheet, self.rows[chosen.argmax()]
+        return cells.place(
+            sheet.path, sheet.index[row], sheet.names[column], sheet.cell(row, column)
+        )
+
+    @cached_property
+    def _exactly(self) -> dict[Hashable, int]:
+        return {name: column for column, name in reversed(self.columns.items())}
+
+    @cached_property
+    def _loosely(self) -> dict[str, int]:
+        return {_loose(name): column for column, name in reversed(self.columns.items())}
 
 
-def _could_be_header(count: int, filled: list[int]) -> bool:
-    usual = sorted(filled)[len(filled) // 2]
-    return count >= min(usual, max(2, usual - 1))
-
-
-def _targets(column: pd.Series) -> np.ndarray:
-    if cells.looks_numeric(column):
-        return cells.numbers(column, "correct it, or leave it empty")
-    return column.mask(cells.is_missing(column)).to_numpy(object, na_value=None)
-
-
-def _without_units(table: pd.DataFrame) -> pd.DataFrame:
-    """Dashes under the header say "no unit", unless the table has no numbers to have units."""
-    if len(table) > 1 and not "".join(table.iloc[0]).strip(DASHES):
-        rest = table.iloc[1:]
-        if any(cells.looks_numeric(column) for _, column in rest.items()):
-            log.warning("%s: skipping the dashes in row %d", table.attrs["path"], table.index[0])
-            return rest.copy()
-    return table
+def _loose(name: Hashable) -> str:
+    return fold(name).lower()

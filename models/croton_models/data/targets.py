@@ -24,8 +24,8 @@ class Classes(Record):
     def fit(cls, targets: np.ndarray) -> "Classes":
         if targets.dtype.kind == "f" and _are_whole(targets):
             targets = targets.astype(np.int64)
-        values, counts = np.unique(targets, return_counts=True)
-        labels = tuple(values.tolist())
+        labels, numbers = numbered(targets)
+        counts = np.bincount(numbers)
         if len(labels) < 2:
             raise InputError(f"every training row has the class {labels[0]!r}; two are needed")
         if counts.min() == 1 < counts.max():
@@ -35,7 +35,7 @@ class Classes(Record):
     def encode(self, targets: np.ndarray) -> np.ndarray:
         indices = {label: index for index, label in enumerate(self.labels)}
         try:
-            return np.array([indices[label] for label in targets.tolist()], np.int32)
+            return np.fromiter(map(indices.__getitem__, targets.tolist()), np.int32, len(targets))
         except KeyError as label:
             raise InputError(f"class {label} is in the held-out data but not in train") from None
 
@@ -77,10 +77,18 @@ def kind_of_target(targets: np.ndarray, task: Task | None) -> type[Target]:
     if task == "classify" or not numeric:
         return Classes
     values = np.unique(targets)
-    numbered = values[0] in (0, 1) and int(values[-1]) - int(values[0]) == len(values) - 1
+    counted = values[0] in (0, 1) and int(values[-1]) - int(values[0]) == len(values) - 1
     repeated = len(targets) >= 2 * len(values)
-    like_classes = _are_whole(values) and repeated and (numbered or len(values) <= FEW_VALUES)
+    like_classes = _are_whole(values) and repeated and (counted or len(values) <= FEW_VALUES)
     return Classes if like_classes else Quantities
+
+
+def numbered(targets: np.ndarray) -> tuple[tuple, np.ndarray]:
+    """The distinct targets in order, and each row's place among them."""
+    # np.unique would sort all the rows, and compare text in Python to do so.
+    rows = targets.tolist()
+    places = {label: place for place, label in enumerate(sorted(set(rows)))}
+    return tuple(places), np.fromiter(map(places.__getitem__, rows), int, len(rows))
 
 
 def _are_whole(values: np.ndarray) -> bool:
