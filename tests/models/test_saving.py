@@ -31,7 +31,7 @@ def results(folder):
 
 def test_a_version_1_model_predicts_as_it_did():
     table = read(SAMPLES / "tiny.csv")["train"].inputs
-    probabilities = load_model(SAMPLES / "run-1").predict_proba(table.iloc[[0, -1]])
+    probabilities = load_model(SAMPLES / "run-1").predict_proba(table[[0, -1]])
     np.testing.assert_allclose(probabilities[:, 1], [0.512515, 0.523848], rtol=1e-4)
 
 
