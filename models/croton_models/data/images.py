@@ -131,8 +131,11 @@ def _decode_all(paths: list[Path], mode: str, width: int, height: int) -> np.nda
         with _opened(path) as image:
             image.draft(None, (2 * max(width, height),) * 2)  # A large JPEG decodes faster so.
             ImageOps.exif_transpose(image, in_place=True)
-            resized = _opaque_bytes(image).convert(mode).resize((width, height))
-            pixels[row] = np.atleast_3d(np.asarray(resized)).transpose(2, 0, 1)
+            fitted = _opaque_bytes(image)
+            if (fitted.mode, fitted.size) != (mode, (width, height)):  # Each step would copy it.
+                fitted = fitted.convert(mode).resize((width, height))
+            interleaved = np.frombuffer(fitted.tobytes(), np.uint8).reshape(height, width, -1)
+            pixels[row] = interleaved.transpose(2, 0, 1)
     return pixels
 
 
