@@ -50,6 +50,12 @@ def test_sizes_and_channels(tmp_path, put):
     assert read(tmp_path / "a/0.png", image_shape=(3, 5, 7))["train"].inputs.shape == (1, 3, 5, 7)
 
 
+def test_one_thin_image_does_not_set_the_size_of_all(tmp_path, put):
+    for n, size in enumerate([(30, 40), (40, 5), (50, 44)]):
+        put(f"a/{n}.png", np.zeros(size, np.uint8))
+    assert read(tmp_path)["train"].inputs.shape == (3, 1, 40, 40)
+
+
 @pytest.mark.parametrize("kept_bytes", [0, 60])
 def test_a_damaged_image_is_named(tmp_path, put, kept_bytes):
     put("a/bad.png", np.random.default_rng(0).integers(0, 255, (9, 9), np.uint8))

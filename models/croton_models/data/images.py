@@ -2,10 +2,10 @@
 
 import logging
 import os
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median_low
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -96,10 +96,9 @@ def _label(path: Path, folder: Path) -> str | None:
 
 
 def _usual_size(paths: list[Path], longest_side: int) -> tuple[int, int]:
-    sizes = Counter(map(_upright_size, paths[:: max(1, len(paths) // SIZES_SAMPLED)]))
-    # Among equally common sizes take the middle one, not whichever file came first.
-    commonest = sorted(size for size, count in sizes.items() if count == max(sizes.values()))
-    usual = commonest[len(commonest) // 2]
+    sizes = list(map(_upright_size, paths[:: max(1, len(paths) // SIZES_SAMPLED)]))
+    # Each side by itself: where all sizes differ, any one image may be a thin strip.
+    usual = [median_low(sides) for sides in zip(*sizes, strict=True)]
     height, width = (max(1, round(side * min(1, longest_side / max(usual)))) for side in usual)
     if set(sizes) != {(height, width)}:
         log.warning(

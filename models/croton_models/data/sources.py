@@ -21,7 +21,7 @@ def read(
     """Read a named set, a folder of IDX files or of images, an .npz, or a table.
 
     `target` names a table's column to predict. Image files are brought to `image_shape`, which
-    is (height, width) or (channels, height, width); without it they take their commonest size,
+    is (height, width) or (channels, height, width); without it they take their median size,
     shrunk to `longest_side`.
     """
     return with_unified_labels(_read(source, target, image_shape, longest_side))
@@ -39,7 +39,7 @@ def _read(
 
         return {"train": csv_file.read(path, target)}
     if target is not None:
-        raise InputError(f"--target names a column of a table, and {source} is not a table")
+        raise InputError(f"--target names a column of a CSV file, and {source} is not one")
     if path.is_file() and suffix == ".npz":
         return npz.read(path)
     if path.is_dir() and idx.files_in(path):
