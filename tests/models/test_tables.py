@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from croton_models import InputError
-from croton_models.data import Examples, csv_body, csv_file, prepare, read, table
+from croton_models import InputError, memory
+from croton_models.data import Examples, csv_body, csv_decimals, prepare, read, table
 
 CLEAN = """\
 length,colour,kind
@@ -22,7 +22,7 @@ def pieces(request, monkeypatch):
     if request.param == "in pieces":
         monkeypatch.setattr(csv_body, "BYTES_A_BLOCK", 1)
         monkeypatch.setattr(csv_body, "FEWEST_ROWS_A_BLOCK", 2)
-        monkeypatch.setattr(csv_file, "CELLS_SAMPLED", 1)
+        monkeypatch.setattr(csv_decimals, "CELLS_SAMPLED", 1)
         monkeypatch.setattr(table, "CELLS_A_BLOCK", 1)
 
 
@@ -51,6 +51,7 @@ def load(tmp_path):
         CLEAN.replace("3.5,,dog", "3.5,,d og"),
         CLEAN.replace("kind\n", "kind\n-,-,\n"),
         CLEAN + "length,colour,kind\n",
+        f"\ufeff{CLEAN}\ufefflength,colour,kind\n",
         CLEAN + '\xa0,"", \n "length",colour\xa0,kind,\n',
         CLEAN.replace("\n", "\r").rstrip(),
         CLEAN.replace("\n", "\r\r\n"),
@@ -81,12 +82,14 @@ def test_files_as_users_save_them(load, text):
         (CLEAN.replace("1.5", '"1,5"').replace("3.5", "3.500"), "row 5, .*'3.500' could be"),
         (CLEAN.replace("1.5", "1.500").replace("3.5", '"3,5"'), "row 2, .*'1.500' could be"),
         ("a;b;kind\n1,500;2;x\n2,500;0.5;y\n", "row 2, column 'a': '1,500' could be"),
+        ("a;kind\n950;x\n1.200;y\n", "row 3, column 'a': '1.200' could be"),
         (CLEAN.replace("3.5,,dog", "3.5,"), "row 5: 2 cells"),
         (CLEAN.replace("blue,dog", '"blue,dog"'), "row 3: 2 cells"),
         (CLEAN.replace("blue,dog", "blue,dog,NA,"), "row 3: 5 cells"),
         (CLEAN.replace("1.5,red", '1.5,"r\ned"').replace("blue", '"bl"ue'), "row 3: a quote"),
         (CLEAN.replace("2.5", "2\x005"), "not UTF-8"),
         ("length,kind\nlength,kind\n", "needs a row of column names, and rows of data"),
+        ("length  kind\n1.5 cat\n2.5 dog\n", "has spaces between its cells"),
         (CLEAN.replace("colour", "Length"), "two columns are called"),
         (CLEAN.replace("kind", "sort"), "has no column 'kind'; its header has 'length'"),
         ("length,kind\n", "needs a row of column names, and rows of data"),
@@ -101,6 +104,69 @@ def test_faults_name_the_file_and_the_row(load, text, cause):
 def test_signs_and_codes_are_not_taken_for_slips(load):
     assert len(load("test,kind\n-,-\n+,+\n").train) == 2
     assert load("length,kind\n1,AA\n2,Aa\n3,aa\n").target.labels == ("AA", "Aa", "aa")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("01.02.2024", "1.2.24", "1. 2. 2024", "01.02.", "2024-02-01", "1/2/2024", "12:30"),
+        *("555 1234", "+49 170 1234567", "030 123 456", "1.2.3", "1.234.5", "10.0.0.1", "1,2,3"),
+    ],
+)
+def test_dates_versions_and_telephone_numbers_are_text(load, cell):
+    data = load(f"a;kind\n{cell};{cell}\n{cell};{cell}\n{cell};x\n")
+    assert data.features.feature_names == [f"a={cell}"]
+    assert data.target.labels == (cell, "x")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["1,234.5", "1.234,5", "1.234.567", "1 234", "1'234", "12,34,567", "$.50", "5 €", "₹5", "(5%)"],
+)
+def test_formatted_numbers_are_not_taken_for_categories(load, cell):
+    with pytest.raises(InputError, match=r"row 2, column 'a': .* is not a plain"):
+        load(f"a;kind\n{cell};x\n{cell};y\n")
+
+
+def test_a_slip_is_found_in_a_column_that_is_mostly_empty(load):
+    lengths = {1: "1.5", 3: "2.5", 5: "2.5cm"}
+    with pytest.raises(InputError, match=r"row 7, column 'a': '2\.5cm'"):
+        load("a,kind\n" + "".join(f"{lengths.get(i, '')},{i % 2}\n" for i in range(2000)))
+
+
+@pytest.mark.parametrize(
+    ("text", "means"),
+    [
+        ("a;b\n3,;1\n1,5;2\n", {"a": 2.25, "b": 1.5}),
+        ("a;b\n3,;1\n1,5\xa0;2\n", {"a": 2.25, "b": 1.5}),
+        ("a;b\n1.200;1\n2.500;0.5\n", {"a": 1.85, "b": 0.75}),
+        ("a, cm;b, kg\n1,5;2,5\n2,5;3,5\n", {"a, cm": 2, "b, kg": 3}),
+        ("a\n1,5\n2,5\n5\n", {"a": 3}),
+        (",a\n0,1.5\n1,2.5\n2,5\n", {"a": 3}),
+        (",,a,b,c\nx,y,1,2,3\nx,z,3,4,5\n", {"a": 2, "b": 3, "c": 4}),
+    ],
+)
+def test_separator_header_and_decimal_mark_are_told_apart(load, text, means):
+    columns = load(text, target=None, supervised=False).features.columns
+    assert {column.name: column.mean for column in columns} == pytest.approx(means)
+
+
+def test_a_category_is_found_with_either_decimal_mark(load, tmp_path):
+    features = load("size;kind\n1,5;cat\nbig;dog\nsmall;dog\n").features
+    (tmp_path / "new.csv").write_text("size;note\n1,5;x\n1.5;y\n")
+    assert features.encode(read(tmp_path / "new.csv")["train"].inputs).tolist() == [[1, 0, 0]] * 2
+
+
+def test_a_file_without_a_header_gets_a_note(load, caplog):
+    load("1.5,2\n3,4\n5,6\n", target=None, supervised=False)
+    assert "taking the numbers in row 1 as names" in caplog.text
+
+
+def test_short_rows_need_more_memory_than_their_bytes_suggest(load, monkeypatch):
+    monkeypatch.setattr(memory, "memory_limit", lambda: 20_000)
+    assert len(load("a,kind\n" + f"0.{'1' * 95},x\n0.{'2' * 95},y\n" * 5).train) == 10
+    with pytest.raises(InputError, match=r"reading .*pets\.csv would take"):
+        load("a,kind\n" + "1,x\n2,y\n" * 125)
 
 
 def test_labels_are_unified_across_the_splits_of_any_source(tmp_path, caplog):
@@ -122,6 +188,8 @@ def test_columns_can_be_ordinal_categorical_or_ignored(load):
     assert names == ["length=1.5", "length=2.5", "length=3.5", "colour=blue", "colour=red"]
     with pytest.raises(InputError, match="row 3, column 'colour': 'blue' is not one of"):
         load(CLEAN, ordinal={"colour": ["red"]})
+    with pytest.raises(InputError, match="column 'Kind' is the target"):
+        load(CLEAN, ignore=["Kind"])
 
 
 def test_new_rows_are_encoded_by_column_name(load, tmp_path, caplog):
@@ -182,7 +250,7 @@ def test_decimal_commas_wherever_they_first_show(load, first):
     assert data.features.columns[0].mean == pytest.approx(
         (float(first.replace(",", ".")) + 6.5) / 3
     )
-    assert data.features.feature_names == ["a", "b=1", "b=2", "b=3.500"]
+    assert data.features.feature_names == ["a", "b=1", "b=2", "b=3,500"]
 
 
 def test_a_row_may_be_longer_than_the_csv_module_lets_a_cell_be(tmp_path):

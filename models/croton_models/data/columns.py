@@ -185,7 +185,8 @@ def _categories(column: pd.Series) -> tuple[str, ...]:
 
 def _positions(column: pd.Series, categories: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's place among the categories or -1, and which cells are filled yet have none."""
-    places = {category: place for place, category in enumerate(categories)}
+    places = {cells.with_point(category): place for place, category in enumerate(categories)}
     codes, spellings = pd.factorize(column, use_na_sentinel=False)
-    positions = np.array([places.get(fold(cell), -1) for cell in spellings], int)[codes]
+    found = [places.get(cells.with_point(fold(cell)), -1) for cell in spellings]
+    positions = np.array(found, int)[codes]
     return positions, (positions < 0) & ~cells.is_missing(column).to_numpy()

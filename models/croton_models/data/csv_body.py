@@ -10,23 +10,17 @@ import numpy as np
 import pandas as pd
 
 from croton_kernels.host import usable_cores
-from croton_models.data import cells
+from croton_models.data.cells import USUAL_MARKERS
 from croton_models.data.csv_rows import Rows
 from croton_models.data.table import Sheet
 
 BYTES_A_BLOCK = 2**21
 FEWEST_ROWS_A_BLOCK = 1000  # In each block, pandas pays for a column as for hundreds of cells.
 MOST_THREADS = 4
-# Any other spelling makes its column text, which is slower and means the same.
-USUAL_MARKERS = {
-    spelling
-    for marker in cells.MISSING | cells.NO_NUMBER
-    for spelling in (marker, marker.upper(), marker.title(), "NaN")
-}
 
 
 class Body(Sheet):
-    """The `chosen` rows, and the columns that have a name. Plain ones have the `decimal` mark."""
+    """The `chosen` rows and the columns that have a name, whose numbers have the `decimal` mark."""
 
     def __init__(
         self, rows: Rows, chosen: np.ndarray, header: list[str], sample: np.ndarray, decimal: str
@@ -35,26 +29,18 @@ class Body(Sheet):
         self.rows, self.chosen, self.decimal = rows, chosen, decimal
         self.fields = list(compress(range(len(header)), header))  # where a row has each column
         self.written: dict[int, pd.Series] = {}
-        self.with_points: dict[int, pd.Series] = {}
         self.single_rows: dict[int, list[str]] = {}
         if wordless := [n for n, column in enumerate(sample.T) if not any(map(_is_word, column))]:
             self.is_plain = np.all(self._for_each_block(self._parse_numbers, wordless), axis=0)
 
     def text(self, columns: Sequence[int]) -> list[pd.Series]:
-        for column, written in zip(columns, self.as_written(columns), strict=True):
-            if column not in self.with_points:
-                self.with_points[column] = cells.with_decimal_points(written)
-        return [self.with_points[column] for column in columns]
-
-    def as_written(self, columns: Sequence[int]) -> list[pd.Series]:
         if unread := sorted(set(columns) - self.written.keys()):
             blocks = self._for_each_block(self._parse_text, unread)
             for column, *parts in zip(unread, *blocks, strict=True):
-                series = pd.Series(
-                    _stripped(np.concatenate(parts)), self.index, name=self.names[column]
-                )
-                series.attrs["path"] = self.path
-                self.written[column] = series
+                text = _stripped(np.concatenate(parts))
+                self.written[column] = pd.Series(text, self.index, name=self.names[column])
+        for column in columns:
+            self.written[column].attrs = {"path": self.path, "decimal": self.decimal}
         return [self.written[column] for column in columns]
 
     def cell(self, row: int, column: int) -> str:
@@ -72,9 +58,8 @@ class Body(Sheet):
             return list(pool.map(parse, blocks, repeat(columns)))
 
     def _parse_numbers(self, block: slice, columns: list[int]) -> np.ndarray:
-        # Among decimal commas even a lone point is evidence, so it has to be seen as text.
-        markers = USUAL_MARKERS - {"."} if self.decimal == "," else USUAL_MARKERS
-        frame = self._parse(block, columns, decimal=self.decimal, na_values=markers)
+        # Any other marker makes its column text, which is slower and means the same.
+        frame = self._parse(block, columns, decimal=self.decimal, na_values=USUAL_MARKERS)
         frame.columns = columns
         return self.keep_numbers(frame, block)
 

@@ -22,10 +22,11 @@ LINE_FEED, RETURN = b"\n\r"
 
 
 def utf8_content(path: Path) -> bytes:
-    content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    content = path.read_bytes()
     try:
         if not content.isascii():
             content.decode()
+            content = content.replace(codecs.BOM_UTF8, b"")  # Joined files have one each.
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
     if b"\0" in content:  # pandas would end the cell there.

@@ -81,7 +81,9 @@ class Table:
     def find(self, name: str) -> int:
         found = self._exactly[name] if name in self._exactly else self._loosely.get(_loose(name))
         if found is None:
-            names = list(self.columns.values())
+            names = self.sheet.names
+            if _loose(name) in map(_loose, names):
+                raise InputError(f"column {name!r} is the target, and so is not among the inputs")
             raise InputError(
                 f"{self.sheet.path} has no column {name!r}; its header has "
                 + ", ".join(map(repr, names[:20]))
