@@ -51,7 +51,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_column_options(add: Callable[..., object]) -> None:
-    add("--ignore", action="append", metavar="COLUMN", help="leave this column out")
+    add("--ignore", action="append", metavar="COLUMN", help="leave it out; repeat for more columns")
     add("--categorical", action="append", metavar="COLUMN", help="make this column one-hot")
     add(
         "--ordinal",
@@ -77,7 +77,7 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     add("--patience", type=count, metavar="N", help="epochs before early stopping may end the run")
     add("--batch", type=count, metavar="N", help="rows in a step")
     add("--optimiser", "--optimizer", choices=list(USUAL_RATES), type=str.lower)
-    add("--rate", type=positive, metavar="X", help="the learning rate of the first epoch")
+    add("--rate", "--lr", type=positive, metavar="X", help="the learning rate of the first epoch")
     add("--decay", type=factor, metavar="X", help="multiplies the rate after each epoch")
     add("--seed", type=whole, metavar="S", help="for splits, weights, order and noise")
     add("--labels", type=count, metavar="N", help="keep only N of the training labels")
