@@ -141,7 +141,7 @@ def fit_columns(
             order = tuple(map(fold, orders[n])) or _categories(column)
             fitted[n] = OrdinalColumn(str(name), order=order).fit(column)
         elif n not in forced and _identifies_rows(column):
-            log.warning("ignoring column %r, which names rows; --categorical keeps it", name)
+            log.warning("ignoring column %r, which seldom repeats; --categorical keeps it", name)
         elif n not in forced and cells.looks_numeric(column):
             fitted[n] = NumberColumn(str(name)).fit(column)
         else:
