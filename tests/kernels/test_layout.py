@@ -21,6 +21,16 @@ def test_vectors_and_single_elements_agree_on_distinct_places(shape, kind, dtype
     assert max(map(value_of, places)) < layout.size
 
 
+@pytest.mark.parametrize("inner", [1, 2])
+def test_blocks_keep_the_parts_of_an_outer_dimension_apart(inner):
+    shape = 3, 11, 20
+    layout = Layout.blocks(Buffer(shape, "float32"), inner, 8, outer=1)
+    places = [value_of(layout.locate([*map(const, at)], None)[0]) for at in np.ndindex(shape)]
+    assert len(set(places)) == len(places)
+    parts = np.reshape(places, (3, -1))
+    assert (parts.max(axis=1) < [*parts.min(axis=1)[1:], layout.size]).all()
+
+
 def value_of(expr):
     """Of an offset that has no axes left."""
     if not expr.children:

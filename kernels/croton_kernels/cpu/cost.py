@@ -9,30 +9,35 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from math import prod
+from math import gcd, log2, prod
 
 from ..codegen.access import is_spaced
 from ..codegen.operations import C_NAMES
 from ..ir import Access, Axis, Call, Kernel, Layout, Load, Reduce, Store
 from ..ir.algebra import is_float
 from ..ir.expr import walk_in_context
-from ..ir.kernel import index_axes
+from ..ir.kernel import bytes_touched, index_axes
 from ..ir.layout import CACHE_LINE, ceil_div
 from .machine import Machine
 from .schedule import Schedule
-from .traffic import Laid, Nest
+from .traffic import STREAMS, Laid, Nest
 
 PER_CYCLE = 2  # arithmetic instructions, and also loads
 LATENCY, LOOP_EXIT = 4, 18  # cycles
 UNHIDDEN = 0.2  # of the lesser of two costs that overlap
 LOAD = 1.3  # slots, since two loads a cycle are seldom kept up
+WIDE_LOAD = 1.3  # times as much for a vector of a matrix, which seldom stays in L1, as for a number
 STALL = 20  # load slots
 TRANSPOSE = 5  # load slots for each vector
 GATHER, SCATTER = 2.5, 4  # load slots for each lane
 HANDOVER = 2500  # to give work to other threads and hear back
+PARTIAL_SUM = 5  # load slots, for a result that each run of a product has to fetch again
 PER_INSTRUCTION = 0.3  # a little for the size of the code, which takes time to compile
 LIBRARY_CALL = 60
-MANY_PAGES = 2**21  # bytes, beyond which prefetchers and the TLB lose track of a strided walk
+# A product slows as the walk down a column of an operand spans more pages. Fitted to 120 shapes.
+NEARBY, PER_DOUBLING, MOST_DOUBLINGS = 2**16, 0.11, 6
+PAGE = 4096
+FAR_LINE = 4  # cycles for a line from beyond L2 that no prefetcher has asked for
 
 INSTRUCTIONS = {"div": 8, "sqrt": 10, "exp": 16, "log": 26, "tanh": 26, "sigmoid": 22}
 INSTRUCTIONS |= {"expm1": 44, "log1p": 40, "softplus": 40, "gate": 2, "maximum": 3, "minimum": 3}
@@ -84,6 +89,8 @@ class Workload:
         self.extents |= {axis: r.extent(axis) for r in terms for axis in r.over}
         self.shares = {part: r.over[0] for r in terms if r.share for part in r.share.part.axes}
         self.core = max(terms, key=lambda r: (r.op == "dot", terms[r]), default=None)
+        summed = self.core.over if self.core and self.core.op == "dot" else ()
+        self.depth = summed[0] if len(summed) == 1 else None  # of a product of matrices
         self.innermost = [r for r in terms if not any(r in o.around[:-1] for o in self.regions)]
         busiest = max(self.regions, key=lambda r: terms[r.around[-1]] if r.around else 0)
         self.nested = set(self.loops_of(busiest))
@@ -104,21 +111,23 @@ class Workload:
         return self.terms / size * ceil_div(size, self.machine.lanes) / PER_CYCLE
 
     def stalls(self, read: Access, layout: Layout | None, lane: Axis | None) -> float:
-        """Cycles lost when an operand jumps from page to page at each step of a long product.
+        """Cycles lost when an operand jumps to another row at each step of a product.
 
         Without a layout, the worst that could happen.
         """
-        if self.core is None or self.core.op != "dot" or len(self.core.over) > 1:
-            return 0
-        (axis,) = self.core.over
+        axis = self.depth
         dims = [dim for dim, at in enumerate(read.index) if axis in at.axes]
-        if not dims:
+        if axis is None or not dims:
             return 0
         pitch = max(layout.strides[d] for d in dims) if layout else read.buffer.size // axis.size
         pitch *= read.buffer.itemsize
-        if pitch < 8 * CACHE_LINE or pitch * self.extents[axis] < MANY_PAGES:
+        if pitch <= 2 * CACHE_LINE:
             return 0
-        return self.least_cycles(lane) * (0.15 if lane in index_axes(read) else 0.3)
+        rows, size = self.extents[axis], bytes_touched(read)
+        span = rows * max(pitch, 4 * gcd(pitch, PAGE))  # such rows crowd into few cache sets
+        slowing = PER_DOUBLING * min(max(0, log2(span / NEARBY)), MOST_DOUBLINGS)
+        is_far = rows > STREAMS and size > self.machine.threads * self.machine.target.l2
+        return self.least_cycles(lane) * slowing + is_far * FAR_LINE * size / CACHE_LINE
 
     def issue(self, schedule: Schedule, slots: Mapping[Access, float]) -> float:
         """Cycles on one core if all data were at hand. `slots` is what each access costs."""

@@ -12,6 +12,7 @@ from ..passes.stage import Region
 from .machine import Machine
 
 ROWS_AT_ONCE = 8  # as many streams as prefetchers follow well
+THIN = 8  # operations for each byte of the operands
 
 
 class Cuts:
@@ -66,7 +67,10 @@ class Cuts:
         slices = size * volume(left & right & self.reduction.axes)  # a batch's products run in turn
         in_l1 = target.l1 * 2 // 3 * slices // max(self.operand_bytes)
         in_l2 = target.l2 * 3 // 4 * slices // total
-        for most in sorted({max(1, min(n, accurate)) for n in (in_l1, in_l2)}):
+        # Used too few times to be worth packing, a large operand is best read a few rows at once.
+        is_thin = total > 2 * threads * target.l2 and self.kernel.flops <= THIN * total
+        wanted = [in_l1, in_l2, *[2 * ROWS_AT_ONCE] * is_thin]
+        for most in sorted({max(1, min(n, accurate)) for n in wanted}):
             if self.are_needed or most * threads < size:
                 in_vectors = round_up(most, lanes) if most < 8 * lanes else most // lanes * lanes
                 yield from (n for n in sorted({most, in_vectors}) if n < size)

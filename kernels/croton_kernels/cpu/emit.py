@@ -17,7 +17,7 @@ from llvmlite import ir
 from ..codegen.access import Place, advance
 from ..codegen.operations import OPERATIONS
 from ..codegen.values import INT64, POINTER, Code, Value
-from ..ir import INDEX, Axis, Buffer, Call, Expr, Kernel, Layout, Load, Store
+from ..ir import INDEX, Access, Axis, Buffer, Call, Expr, Kernel, Layout, Load, Store
 from ..ir.algebra import is_float
 from ..ir.expr import limits, walk_in_context
 from ..ir.kernel import index_axes
@@ -60,14 +60,14 @@ class LoopNest:
         self.axes = [axis for axis in self.schedule.order if axis in kernel.axes]
         self.chosen: dict[Axis, Value] = {}
         # What an epilogue reads, such as the weights to update, can arrive during the product.
-        self.late_reads = [
-            expr
-            for expr, around in walk_in_context(*kernel.roots)
-            if isinstance(expr, Load)
-            and not around
-            and kernel.flops
-            and expr.buffer.nbytes > BEYOND_L2
-            and tile.memory.addresses[expr][1] == 1
+        # So can the lines that it writes.
+        outside = [expr for expr, around in walk_in_context(*kernel.roots) if not around]
+        self.late: list[Access] = [
+            access
+            for access in (*(e for e in outside if isinstance(e, Load)), *kernel.stores)
+            if kernel.flops
+            and access.buffer.nbytes > BEYOND_L2
+            and tile.memory.addresses[access][1] == 1
         ]
 
     def tiles(self, axis: Axis) -> Any:
@@ -139,8 +139,8 @@ class LoopNest:
 
     def store(self) -> None:
         points = self.tile.points(self.axes)
-        for read in self.late_reads:
-            self.tile.memory.prefetch(read, points)
+        for access in self.late:
+            self.tile.memory.prefetch(access, points)
         for point in self.tile.in_step([store.value for store in self.kernel.stores], points):
             # An update in place overwrites what the other stores may still have to read.
             stores = self.kernel.stores

@@ -39,10 +39,16 @@ class Machine:
         lanes = target.vector_bytes // (8 if is_wide else 4)
         return Machine(target, lanes, threads, windowed, frozenset(unchanging))
 
-    def layout(self, buffer: Buffer, inner: int, windowed: bool = False) -> Layout:
-        """Blocks keep what a tile reads together, where rows would spread it over many pages."""
-        is_deep = sum(size > 1 for size in buffer.shape) > 2 or buffer.nbytes > self.target.l2
+    def layout(
+        self, buffer: Buffer, inner: int, outer: int, is_packed: bool, windowed: bool = False
+    ) -> Layout:
+        """Blocks keep what a tile reads together, where rows would spread it over many pages.
+
+        The first `outer` dimensions stay outermost, or threads would share cache lines.
+        """
+        is_deep = sum(size > 1 for size in buffer.shape[outer:]) > 2
+        is_spread = is_packed or is_deep or buffer.nbytes > self.target.l2
         is_long = buffer.shape[inner] > self.lanes
-        if is_deep and is_long and not windowed and (buffer, inner) not in self.windowed:
-            return Layout.blocks(buffer, inner, self.lanes)
+        if is_spread and is_long and not windowed and (buffer, inner) not in self.windowed:
+            return Layout.blocks(buffer, inner, self.lanes, min(outer, inner))
         return Layout.rows(buffer, inner, self.lanes)

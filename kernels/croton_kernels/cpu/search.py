@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import takewhile
 from operator import attrgetter, itemgetter
 
-from ..ir import Access, Axis, Buffer, Kernel, Layout, Load, Store
+from ..ir import Access, Axis, Buffer, Expr, Kernel, Layout, Load, Store
 from ..ir.algebra import terms_of
 from ..ir.expr import walk
 from ..ir.kernel import index_axes, is_indirect
 from ..ir.layout import CACHE_LINE, ceil_div
 from ..passes.stage import Region
-from .cost import GATHER, HANDOVER, TRANSPOSE, Workload, slots_for
+from .cost import GATHER, HANDOVER, PARTIAL_SUM, TRANSPOSE, WIDE_LOAD, Workload, slots_for
 from .machine import Machine
 from .schedule import Schedule
 from .tiling import Tiling
@@ -84,26 +86,32 @@ class Search:
         copies = {}
         for read in self.work.operands:
             layout, copy = self.fixed.get(read.buffer) or wishes.get(read.buffer), staged(read)
-            ideal = self.ideal(copy, lane)
+            ideal = self.ideal(copy, lane, is_packed=self.work.stalls(copy, None, lane) > 0)
             if layout and ideal and self.work.terms >= 4 * copy.buffer.size:
                 gathered = layout.locate(read.index, lane)[1] not in (0, 1)
                 saved = self.work.stalls(read, layout, lane) - self.work.stalls(copy, ideal, lane)
-                if gathered or saved > copy_cycles(copy.buffer):
+                if gathered or saved > copy_cycles(copy.buffer) + 2 * HANDOVER:
                     copies[read] = ideal
         return wishes, copies
 
-    def ideal(self, access: Access, lane: Axis | None) -> Layout | None:
+    def ideal(self, access: Access, lane: Axis | None, is_packed: bool = False) -> Layout | None:
         """The layout that suits an access, if it matters."""
-        buffer, index = access.buffer, access.index
+        index, core = access.index, self.work.core
+        outer = len(list(takewhile(self.separates, index)))
+        layout = partial(self.machine.layout, access.buffer, outer=outer, is_packed=is_packed)
         dims = [dim for dim, at in enumerate(index) if lane in at.axes]
         if len(dims) == 1 and (lane, 1) in terms_of(index[dims[0]])[0]:
-            return self.machine.layout(buffer, dims[0], windowed=index[dims[0]] is not lane)
-        core = self.work.core
+            return layout(dims[0], windowed=index[dims[0]] is not lane)
         if core and not dims and self.work.stalls(access, None, lane):
             # An operand that is spread over the lanes streams best with its tile's rows together.
-            kept = [dim for dim, at in enumerate(index) if at in core.axes]
-            return self.machine.layout(buffer, kept[-1]) if kept else None
+            kept = [dim for dim, at in enumerate(index) if at in core.axes and dim >= outer]
+            return layout(kept[0]) if len(kept) == 1 else None
         return None
+
+    def separates(self, at: Expr) -> bool:
+        """Whether an index tells apart work that shares nothing: threads' runs, or a batch."""
+        readers = [read for read in self.work.operands if at in read.index]
+        return at in self.work.shares or (len(readers) > 1 and at in self.kernel.axes)
 
     def reduction_order(self, lane: Axis | None, strides: Mapping[Access, Strides]) -> list[Axis]:
         """The axes of each reduction, in the order in which its largest vectors lie in memory."""
@@ -205,8 +213,12 @@ class LaneTrial:
     def issue(self, tiled: Schedule) -> float:
         slots = dict(self.slots)
         for read in self.work.operands:
+            if self.lane in read.axes and self.work.depth not in (None, self.lane):
+                slots[read] *= WIDE_LOAD
             if self.ends_within_a_line(read, tiled):
                 slots[read] *= 2  # that line is fetched for two tiles
+        if self.work.depth and len(self.work.shares) > 1:
+            slots |= {store: slots[store] + PARTIAL_SUM for store in self.search.kernel.stores}
         for access in self.gathers:
             if across := tiled.transposes(*self.laid[access]):
                 # Each lane's row is stored by itself, however short it is.

@@ -60,12 +60,14 @@ class Tiling:
             self.blocks(s, registers - 1) for s in (sides if any(sides) else [self.free, []])
         )
 
-        def needs(m: int, n: int) -> int:
+        def needs(longer: Tile, shorter: Tile) -> int:
             """An operand that is used once needs no register: it is read from memory."""
-            return m * n + min(m, n) + (min(m, n) > 1)
+            lane, m, n = self.base.lane, points(longer), points(shorter)
+            masks = lane is not None and lane in longer and lane.size % self.base.lanes > 0
+            return m * n + n + (n > 1) + masks
 
-        fits = [(a, b) for a in rows for b in columns if needs(points(a), points(b)) <= registers]
-        tiles = [a | b if points(a) >= points(b) else b | a for a, b in fits]
+        pairs = [sorted((a, b), key=points, reverse=True) for a in rows for b in columns]
+        tiles = [a | b for a, b in pairs if needs(a, b) <= registers]
         largest = max(map(points, tiles))
         return (tile for tile in tiles if 2 * points(tile) >= largest)
 

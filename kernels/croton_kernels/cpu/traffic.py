@@ -12,9 +12,10 @@ from ..ir.layout import CACHE_LINE, ceil_div, round_up
 from .schedule import Schedule
 from .target import Target
 
-L2_RATE, L3_RATE, OTHER_CORE_RATE = 24, 12, 6  # bytes a cycle
+L2_RATE, L3_RATE, OTHER_CORE_RATE, MEMORY_RATE = 24, 12, 6, 6  # bytes a cycle
 STRIDED = 1.7  # what a byte from afar costs if no prefetcher follows it
 USABLE_L2 = 0.8
+STREAMS = 32  # rows that prefetchers can follow side by side
 ALL_CACHES = 2**23  # bytes
 
 Reach = Mapping[Axis, int]
@@ -39,13 +40,16 @@ class Laid(NamedTuple):
             total *= count
         return total
 
-    def is_streamed(self, loops: Sequence[Axis]) -> bool:
-        """Whether the innermost loop that moves it moves it to nearby memory."""
+    def is_streamed(self, loops: Sequence[Axis], extents: Reach) -> bool:
+        """Whether the inner loops move it to nearby memory, in few rows at a time."""
+        rows = 1
         for axis in reversed(loops):
             if dims := [dim for dim, at in enumerate(self.access.index) if axis in at.axes]:
                 pitch = min(self.layout.strides[dim] for dim in dims) * self.access.buffer.itemsize
-                return self.layout.inner in dims or pitch <= 8 * CACHE_LINE
-        return True
+                if self.layout.inner in dims or pitch <= 8 * CACHE_LINE:
+                    break
+                rows *= extents[axis]
+        return rows <= STREAMS
 
     def is_foreign(self, divided: set[Axis]) -> bool:
         """Whether threads that divide these axes will find their data in each other's caches.
@@ -76,7 +80,7 @@ class Nest(NamedTuple):
         """Grows the nest from the inside: a loop reuses data if one pass of it fits the cache."""
         passes = {axis: ceil_div(self.extents[axis], schedule.step(axis)) for axis in self.loops}
         moving = [axis for axis in self.loops if passes[axis] > 1]
-        weights = [1 if laid.is_streamed(moving) else STRIDED for laid in accesses]
+        weights = [1 if laid.is_streamed(moving, self.extents) else STRIDED for laid in accesses]
         reach = {**self.extents, **{axis: schedule.step(axis) for axis in moving}}
 
         def footprint() -> tuple[float, float]:
@@ -135,4 +139,5 @@ def values_taken(at: Expr, reach: Reach) -> int:
 
 
 def copy_cycles(buffer: Buffer) -> float:
-    return 2 * buffer.nbytes / L3_RATE + buffer.size / 4
+    rate = L3_RATE if buffer.nbytes < 2 * ALL_CACHES else MEMORY_RATE
+    return 2 * buffer.nbytes / rate + buffer.size / 4

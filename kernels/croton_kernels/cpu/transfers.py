@@ -94,14 +94,14 @@ class Transfers:
             pointer = self.address(buffer, offset, {**point, across: 0, lane: at})
             Place(self.code, pointer, buffer.dtype, len(values)).write(row.first(len(values)))
 
-    def prefetch(self, load: Load, points: list[Point]) -> None:
-        """Asks once for each cache line that a load will read at these points."""
-        offset, lines = self.addresses[load][0], {}
+    def prefetch(self, access: Access, points: list[Point]) -> None:
+        """Asks once for each cache line that an access will touch at these points."""
+        offset, lines = self.addresses[access][0], {}
         for point in points:
             shared, constant = self.tile.split_offset(offset, point)
-            lines[shared, constant * load.buffer.itemsize // CACHE_LINE] = point
+            lines[shared, constant * access.buffer.itemsize // CACHE_LINE] = point
         for point in lines.values():
-            prefetch(self.code, self.address(load.buffer, offset, point))
+            prefetch(self.code, self.address(access.buffer, offset, point))
 
     def read_transposed(self, load: Load, point: Point, across: Axis) -> None:
         """Reads vectors along `across`, where memory is adjacent, and turns them in registers."""

@@ -57,14 +57,18 @@ class Layout:
         return Layout(tuple(strides), pitch * prod(others), inner, padding=lanes)
 
     @staticmethod
-    def blocks(buffer: Buffer, inner: int, lanes: int) -> Layout:
-        """One vector's worth of `inner` at a time, each followed through all other dimensions."""
-        others = [size for dim, size in enumerate(buffer.shape) if dim != inner]
+    def blocks(buffer: Buffer, inner: int, lanes: int, outer: int = 0) -> Layout:
+        """One vector's worth of `inner` at a time, each followed through the other dimensions.
+
+        The first `outer` dimensions stay outermost.
+        """
+        others = [size for dim, size in enumerate(buffer.shape) if outer <= dim != inner]
         strides = [lanes * stride for stride in Layout.dense(others).strides]
         pitch = staggered(lanes * prod(others), buffer.itemsize)
-        strides.insert(inner, round_up(pitch, lanes))  # `locate` divides it by the block
-        size = ceil_div(buffer.shape[inner], lanes) * strides[inner]
-        return Layout(tuple(strides), size, inner, block=lanes, padding=lanes)
+        pitch = round_up(pitch, lanes)  # `locate` divides it by the block
+        strides.insert(inner - outer, pitch)
+        whole = Layout.dense([*buffer.shape[:outer], ceil_div(buffer.shape[inner], lanes) * pitch])
+        return Layout((*whole.strides[:-1], *strides), whole.size, inner, lanes, padding=lanes)
 
     def locate(self, index: Sequence[Expr], lane: Axis | None) -> tuple[Expr, int | None]:
         """The offset of an element, and how it grows from lane to lane: None if irregularly.
