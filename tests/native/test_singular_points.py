@@ -66,3 +66,21 @@ def test_a_gradient_meets_the_mask_of_its_own_call(in_loop):
     (first, slope), (second, _) = f(ones), f(ones)
     assert_array_equal(first, slope)
     assert len({row.tobytes() for row in [*first, *second]}) == 6
+
+
+@pytest.mark.parametrize("in_loop", [False, True])
+@pytest.mark.parametrize("spoilt", [inf, nan, 2])
+def test_a_gradient_behind_a_pool_reaches_only_the_winners_window(spoilt, in_loop):
+    x, g, filters = T.tensor4("x"), T.tensor4("g"), np.ones((4, 16, 3, 3), "float32")
+
+    def gradient(x):
+        pooled = pool_2d(T.nnet.conv2d(x, filters), (2, 2), ignore_border=True)
+        return T.grad(None, x, known_grads={pooled: g})
+
+    f = croton.function([x, g], croton.map(gradient, x[None])[0][0] if in_loop else gradient(x))
+    for batch in (2, 3, 5, 4):  # the last ones share a routine
+        slopes = np.zeros((batch, 4, 2, 2), "float32")
+        slopes[-1, 3, 0, 0], slopes[0, 1, 1, 1] = spoilt, 1
+        wanted = np.zeros((batch, 16, 6, 6), "float32")
+        wanted[-1, :, :3, :3], wanted[0, :, 2:5, 2:5] = spoilt, 1  # of equals, the first wins
+        assert_array_equal(f(np.zeros_like(wanted), slopes), wanted)

@@ -8,7 +8,7 @@ from .evaluation import evaluate_with_noise
 from .program import CALLS
 
 TOLERANCE = 16  # ulps of the largest element
-NOISY_RUNS = 60
+NOISY_RUNS = 120
 
 
 def compare(program, device="cpu"):

@@ -1,7 +1,6 @@
 """NumPy's values for a graph, either as they are or as other rounding might have left them."""
 
 import numpy as np
-from scipy.ndimage import maximum_filter
 
 from croton import ops
 from croton.graph import Constant, toposort
@@ -9,7 +8,7 @@ from croton.graph.perform import perform
 from croton.ops.elementwise import RULES, Domain
 from croton.scan_module.op import Scan
 
-NOISE = 64  # ulps
+NOISE = [1, 64]  # ulps. Only the least is likely to round a value onto a round one, such as 1.
 
 
 def evaluate(roots, values, adjust=lambda op, operands, result: result):
@@ -35,21 +34,21 @@ def evaluate(roots, values, adjust=lambda op, operands, result: result):
 def evaluate_with_noise(roots, leaves, rng):
     """Moves every number that rounding may have touched. Exact ones, and so their ties, stay."""
 
+    ulps = rng.choice(NOISE)
+
     def disturb(op, operands, array):
         if array.dtype.kind != "f":
             return array
         if isinstance(op, ops.Contract) and rng.random() < 0.5:
             array = np.where(is_open_to_order(op, *operands), rng.choice([1, np.nan]), array)
             array = array.astype(operands[0].dtype)
-        if isinstance(op, ops.Fold) and not np.isfinite(array).all() and rng.random() < 0.5:
-            array = np.where(beside_infinity(array), np.nan, array)
         limits = np.finfo(array.dtype)
         if isinstance(op, ops.Contract | ops.Fold) and rng.random() < 0.5:
             largest = abs(array[np.isfinite(array)]).max(initial=0)
             array = np.where(abs(array) < limits.eps * largest, 0, array)  # terms may cancel
         fills_mantissa = np.frexp(array)[0] * 2.0 ** (limits.nmant - 7) % 1 != 0
         fills_mantissa |= abs(array) > 2.0**limits.nmant  # beside it, a sum loses whole numbers
-        noise = rng.uniform(-NOISE, NOISE, array.shape) * limits.eps
+        noise = rng.uniform(-ulps, ulps, array.shape) * limits.eps
         moved = array * (1 + noise * (fills_mantissa | is_approximated(op)))
         # Denormals are flushed, and the sign of a zero depends on the order of a sum.
         flushed = (abs(array) < 4 * limits.tiny) & (rng.random(array.shape) < 0.5)
@@ -69,12 +68,6 @@ def is_open_to_order(product, a, b):
     skips = sum(product.evaluate(x.astype(a.dtype), y.astype(a.dtype)) for x, y in pairs) > 0
     sizes = (np.where(np.isfinite(x), abs(x), 0) for x in (a, b))
     return skips | np.isinf(product.evaluate(*sizes))
-
-
-def beside_infinity(images):
-    """Where an infinite gradient behind a pool may spread: over the rest of its window."""
-    reach = [1] * (images.ndim - 2) + [5] * min(2, images.ndim)
-    return maximum_filter(~np.isfinite(images), reach)
 
 
 def is_approximated(op):

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod
+from operator import attrgetter
 
 from croton import ops
 from croton.graph import Apply, Variable
@@ -16,12 +17,14 @@ from croton.lowering.rules import extreme, index_for_positions
 from croton.lowering.tracer import Index, Shape, Tensor, Tracer
 from croton.lowering.views import padded, replaced
 from croton.lowering.windows import under_window
-from croton_kernels.ir import Axis, Const, Expr, Store
+from croton_kernels.ir import Axis, Const, Expr, Kernel, Load, Store, Varying
 from croton_kernels.ir.algebra import (
+    ZERO,
     bounds,
     call,
     cast,
     const,
+    integer,
     is_float,
     linear,
     reduce,
@@ -144,7 +147,33 @@ class Sparsity:
         terms = volume(found.axes) * volume(found.winners)
         for dim in range(len(found.at)):
             found = shift_factor_instead(found, dim)
-        return self.summed(found, terms, dense) if found.is_regular else dense
+        total = self.summed(found, terms, dense) if found.is_regular else dense
+        if total is not dense and found.factor is not source().factor:
+            self.redo_unless_finite(entries, total)
+        return total
+
+    def redo_unless_finite(self, entries: Callable[[], Entries], total: Tensor) -> None:
+        """A padded factor's zeros would spread an infinite value, as NaN, to where it has no term.
+
+        So in that rare case the entries are added one by one. Otherwise no loop here has a round.
+        """
+        tracer, value = self.tracer, entries().value
+        over = sorted(value.axes, key=attrgetter("serial"))
+        nothing = reduce("sum", over, call("sub", value, value))
+        is_spoilt = tracer.compute((), lambda _: call("isnan", nothing)).element
+
+        def if_spoilt(axes: Sequence[Axis], store: Store) -> None:
+            ends = [call("switch", is_spoilt, integer(axis.extent), ZERO) for axis in axes]
+            gated = tuple(Axis(Varying(a.size, end)) for a, end in zip(axes, ends, strict=True))
+            kernel = Kernel(gated, (store,), origins=tracer.origins)
+            tracer.kernels.append(kernel.substitute(dict(zip(axes, gated, strict=True))))
+
+        found = entries()
+        assert isinstance(total.element, Load) and found.factor is not None
+        buffer, at = total.element.buffer, tuple(substitute(at, found.winners) for at in found.at)
+        if_spoilt(axes_in(total.index), Store(buffer, total.index, const(0, total.dtype)))
+        term = call("gate", found.value, tracer.settle(found.factor)[found.factor_at])
+        if_spoilt(found.axes, Store(buffer, at, substitute(term, found.winners), accumulate=True))
 
     def summed(self, found: Entries, dense_terms: int, dense: Tensor) -> Tensor:
         """The tensor that regular entries make, if that takes fewer vector operations."""

@@ -21,7 +21,8 @@ _interned: WeakValueDictionary[tuple[object, ...], Expr] = WeakValueDictionary()
 class Varying:
     """A size from 2 to `capacity` that is known only at run time, as the value of `limit`.
 
-    Memory and schedules are planned for the capacity, and loops stop at the limit.
+    Memory and schedules are planned for the capacity, and loops stop at the limit. That of a
+    kernel's axis may also be 0, to skip the kernel.
     """
 
     def __init__(self, capacity: int, limit: Expr) -> None:

@@ -127,6 +127,8 @@ class Fusion:
         uses = [use for store in kernel.stores for use in self.uses[store.buffer]]
         if not uses or kernel.checks or not all(map(self.defines, kernel.stores)):
             return False
+        if any(use.load in walk(*limits(use.group.kernel.axes)) for use in uses):
+            return False  # an axis keeps the limit that it was made with
         # Work that is skipped row by row cannot share a register tile with other reductions.
         reader_skips = any(use.group.kernel.may_skip for use in uses)
         if kernel.may_skip or (kernel.reductions and reader_skips):
