@@ -113,16 +113,23 @@ def test_updates_that_share_a_gradient_are_one_kernel(floats, executables):
     assert [each for each in sizes if 40 * 30 in each] == [[40 * 30] * 3]
 
 
+@pytest.mark.parametrize("axis", [0, 1, 2])
 @pytest.mark.parametrize(
-    "rows", [lambda i: slice(i * 3, i * 3 + 3), lambda i: slice(3), lambda i: i]
+    "part", [lambda i: slice(i * 3, i * 3 + 3), lambda i: slice(3), lambda i: i]
 )
-def test_an_update_of_a_few_rows_leaves_the_others_alone(rows, floats, executables):
-    table, i, wanted = (
-        croton.shared(np.ones((500, 7), "float32")),
-        T.lscalar("i"),
-        np.ones((500, 7)),
-    )
-    croton.function([i], updates={table: T.inc_subtensor(table[rows(i)], i.astype("float32"))})(2)
-    wanted[rows(2)] += 2
+def test_an_update_of_a_few_rows_or_columns_leaves_the_others_alone(part, axis, executables):
+    wanted = np.ones(np.roll([500, 2, 3], axis), "float32")
+    table, i, before = croton.shared(wanted), T.lscalar("i"), (slice(None),) * axis
+    update = T.inc_subtensor(table[*before, part(i)], i.astype("float32"))
+    croton.function([i], updates={table: update})(2)
+    wanted[*before, part(2)] += 2
     np.testing.assert_array_equal(table.get_value(), wanted)
     assert max(kernel.traffic for kernel, _ in executables[-1].describe()) < 500
+
+
+def test_parts_of_one_width_are_joined_in_one_pass(floats, executables):
+    value = floats(30, 20)
+    w = croton.shared(value)
+    croton.function([], updates={w: T.concatenate([w[:, 10:], 2 * w[:, :10]], axis=1)})()
+    np.testing.assert_array_equal(w.get_value(), np.hstack([value[:, 10:], 2 * value[:, :10]]))
+    assert max(len(kernel.stores) for kernel, _ in executables[-1].describe()) == 2

@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from croton import ops
 from croton.graph import Variable
 from croton.lowering.rules import broadcast_together, lower
 from croton.lowering.tracer import Index, Shape, Tensor, Tracer
-from croton_kernels.ir import Axis, Expr, Size, Store
-from croton_kernels.ir.algebra import ZERO, call, cast, guarded, integer, linear, reduce, within
+from croton.lowering.views import Item
+from croton_kernels.ir import Axis, Expr, Load, Size, Store
+from croton_kernels.ir.algebra import (
+    ZERO,
+    call,
+    cast,
+    guarded,
+    integer,
+    linear,
+    load,
+    reduce,
+    within,
+)
 from croton_kernels.ir.kernel import axes_in, fresh_index
 
 
@@ -67,9 +79,24 @@ def scatter(
     if len(shape) == 1 and counts_rows and len(indices) > 1:
         return one_in_each_row(tracer, op.kind, x, y, indices)
     y = Tensor.stored(tracer.store(y))  # it may be a view of `x`, which is to change in place
-    buffer, index = tracer.store(x), fresh_index(written)
-    tracer.emit(index, Store(buffer, picked(indices, index), y[index], op.kind == "add"))
-    return Tensor.stored(buffer)
+    # The copy of a transposed variable lies as the variable does, and so can be the variable.
+    order = sorted(range(len(x.shape)), key=lambda axis: place_in_memory(x, axis))
+
+    def laid(items: Sequence[Item]) -> tuple[Item, ...]:
+        return tuple(items[axis] for axis in order)
+
+    buffer, index = (
+        tracer.store(Tensor(laid(x.shape), laid(x.index), x.element)),
+        fresh_index(written),
+    )
+    tracer.emit(index, Store(buffer, laid(picked(indices, index)), y[index], op.kind == "add"))
+    return Tensor.of(x.shape, lambda index: load(buffer, laid(index)))
+
+
+def place_in_memory(x: Tensor, axis: int) -> int:
+    """The dimension that an axis is, if `x` is a buffer but for the order of its axes."""
+    read = x.element.index if isinstance(x.element, Load) else ()
+    return read.index(x.index[axis]) if Counter(read) == Counter(x.index) else axis
 
 
 def one_in_each_row(

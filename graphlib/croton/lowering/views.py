@@ -30,6 +30,7 @@ from croton_kernels.ir.kernel import axes_in, fresh_index
 Item = TypeVar("Item")
 
 MOST_ELEMENTS = 2**59  # beyond this, even a view's bytes could not be counted in 64 bits
+MOST_AT_ONCE = 8  # parts of a concatenation
 SHORT_LINE = 7  # elements, which a tile unrolls whole
 
 
@@ -190,11 +191,16 @@ def concatenate(op: ops.Concatenate, tracer: Tracer, *sources: Variable) -> Tens
     if is_along_rows and shape[-1] <= SHORT_LINE:
         return tracer.compute(shape, lambda index: chosen(parts, index))
     buffer, start = Buffer(shape, parts[0].dtype), 0
-    for x in parts:
-        index = fresh_index(x.shape)
-        target = replaced(index, axis, call("add", index[axis], integer(start)))
-        tracer.emit(index, Store(buffer, target, x[index]))
-        start += x.shape[axis]
+    # Parts of one width share a kernel, which then passes once over the rows of the result.
+    widths = [x.shape[axis] for x in parts]
+    step = MOST_AT_ONCE if axis and not varies(widths) and len(set(widths)) == 1 else 1
+    for group in (parts[n : n + step] for n in range(0, len(parts), step)):
+        index, stores = fresh_index(group[0].shape), []
+        for x in group:
+            target = replaced(index, axis, call("add", index[axis], integer(start)))
+            stores.append(Store(buffer, target, x[index]))
+            start += x.shape[axis]
+        tracer.emit(index, *stores)
     return Tensor.stored(buffer)
 
 

@@ -159,15 +159,17 @@ def _put_back(node: Apply, value: Variable, kind: str) -> Variable:
             return ops.Scatter(kind)(source, value, *rest)
         case ops.DimShuffle() as shuffle:
             return shuffle.inverse(source.ndim)(value)
-        case ops.Slice(0) if not _grows_with_whole(*rest[:2]):
-            # As a scatter, an update of a few rows leaves the others alone.
-            rows = node.op(ops.Iota()(length(source, 0)), *rest)
-            return ops.Scatter("set", wrap=False)(source, value, rows)
+        case ops.Slice(axis) if not _grows_with_whole(*rest[:2]):
+            # As a scatter, an update of a few rows or columns leaves the others alone.
+            taken = ops.Slice(0)(ops.Iota()(length(source, axis)), *rest)
+            swap = [{0: axis, axis: 0}.get(n, n) for n in range(source.ndim)]
+            whole, part = _shuffled(source, swap), _shuffled(value, swap)
+            return _shuffled(ops.Scatter("set", wrap=False)(whole, part, taken), swap)
         case ops.Slice(axis):
-            whole = length(source, axis)
+            size = length(source, axis)
             taken = ops.filled(True, "bool", [length(node.outputs[0], axis)])
-            inside = ops.along(ops.Unslice(0)(taken, whole, *rest), [axis], source.ndim)
-            return ops.switch(inside, ops.Unslice(axis)(value, whole, *rest), source)
+            inside = ops.along(ops.Unslice(0)(taken, size, *rest), [axis], source.ndim)
+            return ops.switch(inside, ops.Unslice(axis)(value, size, *rest), source)
     return value
 
 

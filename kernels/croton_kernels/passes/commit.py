@@ -53,8 +53,8 @@ def order_for_overwriting(
 
 
 def reads_only_what_it_writes(kernel: Kernel, old: Buffer, new: Buffer) -> bool:
-    (index,) = (store.index for store in kernel.stores if store.buffer is new)
-    return all(found.index == index for found in kernel.loads if found.buffer is old)
+    places = {store.index for store in kernel.stores if store.buffer is new}
+    return all({found.index} == places for found in kernel.loads if found.buffer is old)
 
 
 def without_idle_stores(kernel: Kernel, updates: dict[Buffer, Buffer]) -> Kernel:
