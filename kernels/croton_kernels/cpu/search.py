@@ -133,7 +133,7 @@ class Search:
 
         def rank(axis: Axis, first: Access) -> tuple[int, ...]:
             steps = [-strides[access].get(axis, 0) for access in (first, *largest)]
-            return axis not in leading, axis not in kernel.independent, *steps
+            return axis not in leading, not self.may_divide(axis), *steps
 
         free = [axis for axis in kernel.axes if axis not in self.ordered]
         found = [(*sorted(free, key=lambda a: rank(a, first)), *self.ordered) for first in largest]
@@ -142,14 +142,14 @@ class Search:
     def threaded(self, schedule: Schedule) -> Schedule:
         for count, axis in enumerate(schedule.order[: len(self.kernel.axes)], 1):
             enough = schedule.tasks >= TASKS_PER_THREAD * self.machine.threads
-            if enough or axis not in self.kernel.independent or self.is_contested(axis):
+            if enough or not self.may_divide(axis):
                 break
             schedule = replace(schedule, threaded=count)
         return schedule
 
-    def is_contested(self, axis: Axis) -> bool:
-        """Whether threads would divide the short rows of a scatter, and fight over cache lines."""
-        return any(
+    def may_divide(self, axis: Axis) -> bool:
+        """Among threads. Over the short rows of a scatter, they would fight for cache lines."""
+        return axis in self.kernel.independent and not any(
             store.index[-1:] == (axis,)
             and axis.size * store.buffer.itemsize < SHORT_ROW
             and is_indirect(store)
@@ -223,7 +223,7 @@ class LaneTrial:
             if across := tiled.transposes(*self.laid[access]):
                 # Each lane's row is stored by itself, however short it is.
                 rows = 1.5 * self.lanes / tiled.tile[across] if isinstance(access, Store) else 1
-                slots[access] = TRANSPOSE * rows
+                slots[access] = TRANSPOSE * rows * (1 + self.turns_half_lines(access, across))
         return self.work.issue(tiled, slots) + self.stalls
 
     def ends_within_a_line(self, read: Load, tiled: Schedule) -> bool:
@@ -231,6 +231,12 @@ class LaneTrial:
         if lane is None or lane not in read.axes or self.laid[read].layout.block:
             return False
         return tiled.tiles(lane) > 1 and tiled.step(lane) * read.buffer.itemsize % CACHE_LINE > 0
+
+    def turns_half_lines(self, access: Access, across: Axis) -> bool:
+        """Whether a load that is turned fetches each line of a large buffer for two tiles."""
+        buffer = access.buffer
+        is_far = isinstance(access, Load) and buffer.nbytes > self.search.machine.target.l2
+        return is_far and self.lanes < CACHE_LINE // buffer.itemsize < across.size
 
     def waits_for_memory(self, choice: Choice, issue: float) -> bool:
         """Whether this is a long product that another loop order might speed up."""

@@ -41,6 +41,9 @@ class Tiling:
         else:
             weight = max(1, sum(region.instructions for region in self.work.regions))
             most = CHAINS_AT_ONCE if polynomials(self.work.kernel.roots) else 16
+            if core:  # what each point has so far stays in registers, beside its next term
+                each = 4 if core in self.work.kernel.located else 2
+                most = min(most, self.work.machine.target.registers // each)
             found = self.blocks(self.free, max(1, min(most, LARGEST_BODY // weight)))
             turned = [{axis: min(self.base.lanes, axis.size)} for axis in turnable]
             if lane := self.base.lane:  # two vectors may be what fills a cache line
