@@ -10,12 +10,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import gcd, log2, prod
+from operator import itemgetter
 
 from ..codegen.access import is_spaced
 from ..codegen.operations import C_NAMES
 from ..ir import Access, Axis, Call, Kernel, Layout, Load, Reduce, Store
 from ..ir.algebra import is_float
-from ..ir.expr import walk_in_context
+from ..ir.expr import volume, walk_in_context
 from ..ir.kernel import bytes_touched, index_axes
 from ..ir.layout import CACHE_LINE, ceil_div
 from .machine import Machine
@@ -89,8 +90,8 @@ class Workload:
         self.extents |= {axis: r.extent(axis) for r in terms for axis in r.over}
         self.shares = {part: r.over[0] for r in terms if r.share for part in r.share.part.axes}
         self.core = max(terms, key=lambda r: (r.op == "dot", terms[r]), default=None)
-        summed = self.core.over if self.core and self.core.op == "dot" else ()
-        self.depth = summed[0] if len(summed) == 1 else None  # of a product of matrices
+        self.summed = self.core.over if self.core and self.core.op == "dot" else ()
+        self.depth = self.summed[0] if len(self.summed) == 1 else None  # of a product of matrices
         self.innermost = [r for r in terms if not any(r in o.around[:-1] for o in self.regions)]
         busiest = max(self.regions, key=lambda r: terms[r.around[-1]] if r.around else 0)
         self.nested = set(self.loops_of(busiest))
@@ -115,11 +116,17 @@ class Workload:
 
         Without a layout, the worst that could happen.
         """
-        axis = self.depth
-        dims = [dim for dim, at in enumerate(read.index) if axis in at.axes]
-        if axis is None or not dims:
+        pitches = {
+            axis: layout.strides[dim] if layout else read.buffer.size // axis.size
+            for dim, at in enumerate(read.index)
+            for axis in self.summed
+            if axis in at.axes
+        }
+        # A convolution stays a while in each row, and only its vectors are fetched too late.
+        if not pitches or not (self.depth or (layout and lane in index_axes(read))):
             return 0
-        pitch = max(layout.strides[d] for d in dims) if layout else read.buffer.size // axis.size
+        axis, pitch = max(pitches.items(), key=itemgetter(1))
+        jumps = min(1, 2 * axis.size / volume(self.summed))
         pitch *= read.buffer.itemsize
         if pitch <= 2 * CACHE_LINE:
             return 0
@@ -127,7 +134,7 @@ class Workload:
         span = rows * max(pitch, 4 * gcd(pitch, PAGE))  # such rows crowd into few cache sets
         slowing = PER_DOUBLING * min(max(0, log2(span / NEARBY)), MOST_DOUBLINGS)
         is_far = rows > STREAMS and size > self.machine.threads * self.machine.target.l2
-        return self.least_cycles(lane) * slowing + is_far * FAR_LINE * size / CACHE_LINE
+        return jumps * (self.least_cycles(lane) * slowing + is_far * FAR_LINE * size / CACHE_LINE)
 
     def issue(self, schedule: Schedule, slots: Mapping[Access, float]) -> float:
         """Cycles on one core if all data were at hand. `slots` is what each access costs."""
