@@ -31,14 +31,16 @@ class Laid(NamedTuple):
     def touched(self, reach: Reach) -> float:
         """The bytes that it covers."""
         buffer, layout = self.access.buffer, self.layout
-        total = float(buffer.itemsize)
+        total, rows = float(buffer.itemsize), 1
         for dim, (at, size) in enumerate(zip(self.access.index, buffer.shape, strict=True)):
             count = min(size, values_taken(at, reach))
             if dim == layout.inner:
                 line = min(CACHE_LINE // buffer.itemsize, layout.block or size)
                 count = min(round_up(count, line), size)
+            elif layout.strides[dim] * buffer.itemsize >= CACHE_LINE:
+                rows *= count
             total *= count
-        return total
+        return max(total, rows * CACHE_LINE)  # however short, a row takes a line
 
     def is_streamed(self, loops: Sequence[Axis], extents: Reach) -> bool:
         """Whether the inner loops move it to nearby memory, in few rows at a time."""
