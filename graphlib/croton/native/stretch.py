@@ -81,13 +81,13 @@ class Stretch:
             if shapes != self.shapes:
                 self.select(shapes)
             for version in self.candidates:
-                results = [*starmap(np.empty, version.results)]
+                results = [*starmap(version.empty, version.results)]
                 status = version.run((*arguments, *self.state, *results))
                 if status != ASSUMPTION_FAILED:
                     break
             else:
                 for version in self.further_versions(arguments):
-                    results = [*starmap(np.empty, version.results)]
+                    results = [*starmap(version.empty, version.results)]
                     status = version.run((*arguments, *self.state, *results))
                     if status != ASSUMPTION_FAILED:
                         break
