@@ -11,11 +11,14 @@ from pathlib import Path
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
-def usable_cores() -> int:
+def allowed_cores() -> set[int]:
     has_affinity = hasattr(os, "sched_getaffinity")
-    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    return os.sched_getaffinity(0) if has_affinity else set(range(os.cpu_count() or 1))
+
+
+def usable_cores() -> int:
     quotas = limits(["cpu.cfs_quota_us", "cpu.cfs_period_us"], ["cpu.max"])
-    return min([cores, *(ceil(quota / period) for quota, period in quotas)])
+    return min([len(allowed_cores()), *(ceil(quota / period) for quota, period in quotas)])
 
 
 @cache

@@ -15,7 +15,7 @@ from croton.graph import Variable
 from croton.ranks.alone import Ranks, Value
 from croton.ranks.launch import LaunchError, fair_threads
 from croton.ranks.summing import sum_across_ranks
-from croton_kernels.host import usable_cores
+from croton_kernels.host import allowed_cores, usable_cores
 
 
 class MpiRanks(Ranks):
@@ -77,7 +77,7 @@ class MpiRanks(Ranks):
         set_abort_status(1)
 
     def _claim_cores(self) -> None:
-        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
+        cores = allowed_cores()
         node = self._comm.Split_type(MPI.COMM_TYPE_SHARED)
         threads = fair_threads(usable_cores(), cores, node.allgather(cores))
         node.Free()

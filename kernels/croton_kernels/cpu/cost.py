@@ -35,6 +35,7 @@ HANDOVER = 2500  # to give work to other threads and hear back
 PARTIAL_SUM = 5  # load slots, for a result that each run of a product has to fetch again
 PER_INSTRUCTION = 0.3  # a little for the size of the code, which takes time to compile
 LIBRARY_CALL = 60
+
 # A product slows as the walk down a column of an operand spans more pages. Fitted to 120 shapes.
 NEARBY, PER_DOUBLING, MOST_DOUBLINGS = 2**16, 0.11, 6
 PAGE = 4096

@@ -11,7 +11,7 @@ from ..passes.split import LONGEST_NARROW_DOT, in_rounds, split, split_in_rounds
 from ..passes.stage import Region
 from .machine import Machine
 
-ROWS_AT_ONCE = 8  # as many streams as prefetchers follow well
+ROWS_AT_ONCE = 8  # of a sum; a product needs twice as many to make up for its partial results
 THIN = 8  # operations for each byte of the operands
 
 

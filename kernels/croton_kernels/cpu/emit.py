@@ -17,7 +17,7 @@ from llvmlite import ir
 from ..codegen.access import Place, advance
 from ..codegen.operations import OPERATIONS
 from ..codegen.values import INT64, POINTER, Code, Value
-from ..ir import INDEX, Access, Axis, Buffer, Call, Expr, Kernel, Layout, Load, Store
+from ..ir import INDEX, Axis, Buffer, Call, Expr, Kernel, Layout, Store
 from ..ir.algebra import is_float
 from ..ir.expr import limits, walk_in_context
 from ..ir.kernel import index_axes
@@ -61,11 +61,12 @@ class LoopNest:
         self.chosen: dict[Axis, Value] = {}
         # What an epilogue reads, such as the weights to update, can arrive during the product.
         # So can the lines that it writes.
-        outside = [expr for expr, around in walk_in_context(*kernel.roots) if not around]
-        self.late: list[Access] = [
+        outside = {expr for expr, around in walk_in_context(*kernel.roots) if not around}
+        self.late = [
             access
-            for access in (*(e for e in outside if isinstance(e, Load)), *kernel.stores)
+            for access in kernel.accesses
             if kernel.flops
+            and (isinstance(access, Store) or access in outside)
             and access.buffer.nbytes > BEYOND_L2
             and tile.memory.addresses[access][1] == 1
         ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..ir import Axis, Buffer, Kernel, Layout, Routine
+from ..ir import Axis, Buffer, Kernel, Routine
 from ..ir.expr import volume, walk
 from ..ir.kernel import times_run
 from .target import Target
@@ -38,17 +38,3 @@ class Machine:
         unchanging = {*routine.arguments, *routine.constants} - {*routine.updates.values()}
         lanes = target.vector_bytes // (8 if is_wide else 4)
         return Machine(target, lanes, threads, windowed, frozenset(unchanging))
-
-    def layout(
-        self, buffer: Buffer, inner: int, outer: int, is_packed: bool, windowed: bool = False
-    ) -> Layout:
-        """Blocks keep what a tile reads together, where rows would spread it over many pages.
-
-        The first `outer` dimensions stay outermost, or threads would share cache lines.
-        """
-        is_deep = sum(size > 1 for size in buffer.shape[outer:]) > 2
-        is_spread = is_packed or is_deep or buffer.nbytes > self.target.l2
-        is_long = buffer.shape[inner] > self.lanes
-        if is_spread and is_long and not windowed and (buffer, inner) not in self.windowed:
-            return Layout.blocks(buffer, inner, self.lanes, min(outer, inner))
-        return Layout.rows(buffer, inner, self.lanes)

@@ -1,24 +1,22 @@
-"""Finds a good schedule for one kernel, and the layouts that it would like its buffers to have."""
+"""Finds a good schedule for one kernel."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import takewhile
 from operator import attrgetter, itemgetter
 
-from ..ir import Access, Axis, Buffer, Expr, Kernel, Layout, Load, Store
+from ..ir import Access, Axis, Buffer, Kernel, Layout, Load, Store
 from ..ir.algebra import terms_of
 from ..ir.expr import walk
 from ..ir.kernel import index_axes, is_indirect
 from ..ir.layout import CACHE_LINE, ceil_div
-from ..passes.stage import Region
 from .cost import GATHER, HANDOVER, PARTIAL_SUM, TRANSPOSE, WIDE_LOAD, Workload, slots_for
 from .machine import Machine
 from .schedule import Schedule
 from .tiling import Tiling
-from .traffic import Laid, copy_cycles
+from .traffic import copy_cycles
+from .wishes import Wishes
 
 Strides = dict[Axis, int]
 
@@ -78,41 +76,6 @@ class Search:
             for place in {0, 1, 2, 3, len(rest)} - {order.index(axis)} if not self.ordered else ():
                 yield [*rest[:place], axis, *rest[place:]]
 
-    def layouts_for(self, lane: Axis | None) -> tuple[dict[Buffer, Layout], dict[Load, Layout]]:
-        wishes: dict[Buffer, Layout] = {}
-        for access in self.kernel.accesses:
-            if access.buffer not in self.fixed and (layout := self.ideal(access, lane)):
-                wishes.setdefault(access.buffer, layout)
-        copies = {}
-        for read in self.work.operands:
-            layout, copy = self.fixed.get(read.buffer) or wishes.get(read.buffer), staged(read)
-            ideal = self.ideal(copy, lane, is_packed=self.work.stalls(copy, None, lane) > 0)
-            if layout and ideal and self.work.terms >= 4 * copy.buffer.size:
-                gathered = layout.locate(read.index, lane)[1] not in (0, 1)
-                saved = self.work.stalls(read, layout, lane) - self.work.stalls(copy, ideal, lane)
-                if gathered or saved > copy_cycles(copy.buffer) + 2 * HANDOVER:
-                    copies[read] = ideal
-        return wishes, copies
-
-    def ideal(self, access: Access, lane: Axis | None, is_packed: bool = False) -> Layout | None:
-        """The layout that suits an access, if it matters."""
-        index, core = access.index, self.work.core
-        outer = len(list(takewhile(self.separates, index)))
-        layout = partial(self.machine.layout, access.buffer, outer=outer, is_packed=is_packed)
-        dims = [dim for dim, at in enumerate(index) if lane in at.axes]
-        if len(dims) == 1 and (lane, 1) in terms_of(index[dims[0]])[0]:
-            return layout(dims[0], windowed=index[dims[0]] is not lane)
-        if core and not dims and self.work.stalls(access, None, lane):
-            # An operand that is spread over the lanes streams best with its tile's rows together.
-            kept = [dim for dim, at in enumerate(index) if at in core.axes and dim >= outer]
-            return layout(kept[0]) if len(kept) == 1 else None
-        return None
-
-    def separates(self, at: Expr) -> bool:
-        """Whether an index tells apart work that shares nothing: threads' runs, or a batch."""
-        readers = [read for read in self.work.operands if at in read.index]
-        return at in self.work.shares or (len(readers) > 1 and at in self.kernel.axes)
-
     def reduction_order(self, lane: Axis | None, strides: Mapping[Access, Strides]) -> list[Axis]:
         """The axes of each reduction, in the order in which its largest vectors lie in memory."""
         order = []
@@ -163,22 +126,15 @@ class LaneTrial:
     def __init__(self, search: Search, lane: Axis | None) -> None:
         self.search, self.work, self.lane = search, search.work, lane
         self.lanes, self.threads = search.machine.lanes, search.machine.threads
-        self.wishes, self.copies = search.layouts_for(lane)
-        self.laid = {access: self.lay(access) for access in search.kernel.accesses}
+        self.wishes = Wishes(self.work, search.fixed, lane)
+        self.laid = {access: self.wishes.lay(access) for access in search.kernel.accesses}
         self.slots = {a: slots_for(*laid, lane, self.lanes) for a, laid in self.laid.items()}
         self.strides = {access: strides_of(*laid) for access, laid in self.laid.items()}
         self.inner = search.reduction_order(lane, self.strides)
         self.gathers = [a for a in search.kernel.accesses if self.slots[a] >= GATHER * self.lanes]
         self.stalls = sum(self.work.stalls(*self.laid[read], lane) for read in self.work.operands)
-        copied = [self.laid[read].access.buffer for read in self.copies]
+        copied = [self.laid[read].access.buffer for read in self.wishes.copies]
         self.copying = sum(copy_cycles(buffer) + HANDOVER for buffer in copied) / self.threads
-
-    def lay(self, access: Access) -> Laid:
-        """An access as it will be: on its own copy, if it gets one."""
-        if isinstance(access, Load) and access in self.copies:
-            return Laid(staged(access), self.copies[access])
-        layout = self.search.fixed.get(access.buffer) or self.wishes.get(access.buffer)
-        return Laid(access, layout or Layout.dense(access.buffer.shape))
 
     def choices(self) -> Iterator[Choice]:
         """The tiles that issue fastest, each with the best order found for it."""
@@ -254,13 +210,7 @@ class LaneTrial:
         members = min(members, max(1, int(alone / HANDOVER)))
         share = ceil_div(schedule.tasks, members) / schedule.tasks
         cycles = alone * share + HANDOVER * (members > 1) + self.copying
-        return Choice(schedule, cycles, members, self.wishes, self.copies)
-
-
-def staged(read: Load) -> Load:
-    """`read` as it would be on a copy of its region."""
-    region = Region.under(read)
-    return Load(region.blank(), region.local(read), None)
+        return Choice(schedule, cycles, members, self.wishes.layouts, self.wishes.copies)
 
 
 def strides_of(access: Access, layout: Layout) -> Strides:

@@ -15,7 +15,7 @@ from .target import Target
 L2_RATE, L3_RATE, OTHER_CORE_RATE, MEMORY_RATE = 24, 12, 6, 6  # bytes a cycle
 STRIDED = 1.7  # what a byte from afar costs if no prefetcher follows it
 USABLE_L2 = 0.8
-STREAMS = 32  # rows that prefetchers can follow side by side
+STREAMS = 32  # the most rows that prefetchers can follow side by side
 ALL_CACHES = 2**23  # bytes
 
 Reach = Mapping[Axis, int]
