@@ -156,14 +156,14 @@ def test_threads_lose_no_update(device):
 
 def test_memory_is_returned(device):
     def held_after_a_run():
+        gc.collect()
         w = croton.shared(np.ones(100_000))
         croton.function([], updates={w: w + 1}, device=device)()
         return open_device(device).allocated
 
-    gc.collect()
-    first = held_after_a_run()
-    gc.collect()
-    assert held_after_a_run() == first
+    for _ in range(2):  # releasing what earlier tests left can make more garbage
+        held_after_a_run()
+    assert held_after_a_run() == held_after_a_run()
 
 
 def test_running_out_of_memory_says_how_much_was_needed(device):
