@@ -12,6 +12,7 @@ from ..passes.stage import Region
 from .machine import Machine
 
 ROWS_AT_ONCE = 8  # of a sum; a product needs twice as many to make up for its partial results
+SHORTEST_RUN = 32  # terms, below which partial results cost more than a near operand saves
 THIN = 8  # operations for each byte of the operands
 
 
@@ -68,9 +69,10 @@ class Cuts:
         in_l1 = target.l1 * 2 // 3 * slices // max(self.operand_bytes)
         in_l2 = target.l2 * 3 // 4 * slices // total
         # Used too few times to be worth packing, a large operand is best read a few rows at once.
-        is_thin = total > 2 * threads * target.l2 and self.kernel.flops <= THIN * total
+        is_thin = total > 4 * threads * target.l2 and self.kernel.flops <= THIN * total
         wanted = [in_l1, in_l2, *[2 * ROWS_AT_ONCE] * is_thin]
+        shortest = 0 if is_thin else SHORTEST_RUN * size // volume(self.reduction.over)
         for most in sorted({max(1, min(n, accurate)) for n in wanted}):
-            if self.are_needed or most * threads < size:
+            if self.are_needed or shortest <= most < size / threads:
                 in_vectors = round_up(most, lanes) if most < 8 * lanes else most // lanes * lanes
                 yield from (n for n in sorted({most, in_vectors}) if n < size)

@@ -132,6 +132,8 @@ class LaneTrial:
         self.strides = {access: strides_of(*laid) for access, laid in self.laid.items()}
         self.inner = search.reduction_order(lane, self.strides)
         self.gathers = [a for a in search.kernel.accesses if self.slots[a] >= GATHER * self.lanes]
+        # Inside an argmin, a tile's vectors meet one candidate after another, and stay in L1.
+        self.streams_vectors = self.work.depth not in (None, lane) and not search.kernel.located
         self.stalls = sum(self.work.stalls(*self.laid[read], lane) for read in self.work.operands)
         copied = [self.laid[read].access.buffer for read in self.wishes.copies]
         self.copying = sum(copy_cycles(buffer) + HANDOVER for buffer in copied) / self.threads
@@ -169,7 +171,7 @@ class LaneTrial:
     def issue(self, tiled: Schedule) -> float:
         slots = dict(self.slots)
         for read in self.work.operands:
-            if self.lane in read.axes and self.work.depth not in (None, self.lane):
+            if self.lane in read.axes and self.streams_vectors:
                 slots[read] *= WIDE_LOAD
             if self.ends_within_a_line(read, tiled):
                 slots[read] *= 2  # that line is fetched for two tiles

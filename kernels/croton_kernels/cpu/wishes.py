@@ -12,6 +12,7 @@ from .cost import HANDOVER, Workload
 from .traffic import Laid, copy_cycles
 
 LEAST_USES = 4  # of each element, for a copy to pay
+MARGIN = 1.25  # weights that a step has just updated cost more to copy, from other cores
 
 
 class Wishes:
@@ -41,7 +42,8 @@ class Wishes:
             return None
         gathered = layout.locate(read.index, lane)[1] not in (0, 1)
         saved = work.stalls(read, layout, lane) - work.stalls(copy, ideal, lane)
-        return ideal if gathered or saved > copy_cycles(copy.buffer) + 2 * HANDOVER else None
+        pays = saved > MARGIN * copy_cycles(copy.buffer) + 2 * HANDOVER
+        return ideal if gathered or pays else None
 
     def ideal(self, access: Access, is_spread: bool = False) -> Layout | None:
         """Blocks keep what a tile reads together, where rows would spread it over many pages."""
