@@ -268,3 +268,14 @@ def test_a_data_frame_is_encoded_like_a_file():
     np.testing.assert_allclose(data.train.inputs, ENCODED, atol=1e-6)
     with pytest.raises(InputError, match="row 1, column '0': inf is not a plain"):
         data.features.encode(pd.DataFrame({"colour": "red", "0": [1, np.inf]}))
+
+
+def test_classes_that_would_merge_as_floats_are_refused(load):
+    rows = "".join(f"{n},{2**53 + n % 3}\n" for n in range(9))
+    with pytest.raises(InputError, match="too many digits"):
+        load("length,kind\n" + rows)
+
+
+def test_numbers_whose_squares_overflow_are_refused(load):
+    with pytest.raises(InputError, match=r"up to 1.7e\+308 are too large"):
+        load("length,kind\n1.7e308,cat\n1.6e308,dog\n")

@@ -95,6 +95,7 @@ def fit_features(inputs: Any, **column_options: Any) -> Features:
     return Numbers(inputs.shape[1:], mean, deviation)
 
 
+@np.errstate(over="ignore")
 def mean_and_deviation(array: np.ndarray, skip_nan: bool = False) -> tuple[Statistics, Statistics]:
     """For each feature or channel. One that never varies gets a deviation of 1."""
     axes = (0, *range(2, array.ndim))
@@ -105,5 +106,7 @@ def mean_and_deviation(array: np.ndarray, skip_nan: bool = False) -> tuple[Stati
     centre = np.expand_dims(mean, axes)
     blocks = np.array_split(array, 1 + array.size // 2**20)  # to bound the float64 temporaries
     deviation = np.sqrt(sum(total(np.square(block - centre), axes) for block in blocks) / count)
+    if np.isinf(deviation).any():
+        raise InputError(f"numbers up to {np.nanmax(abs(array)):.3g} are too large to standardise")
     varies = deviation > 1e-12 * np.abs(mean)
     return tuple(mean.tolist()), tuple(np.where(varies, deviation, 1.0).tolist())

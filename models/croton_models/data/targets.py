@@ -23,6 +23,10 @@ class Classes(Record):
     @classmethod
     def fit(cls, targets: np.ndarray) -> "Classes":
         if targets.dtype.kind == "f" and _are_whole(targets):
+            if (longest := abs(targets).max()) >= 2**53:
+                raise InputError(
+                    f"class {longest:.3g} has too many digits; put a letter before each"
+                )
             targets = targets.astype(np.int64)
         labels, numbers = numbered(targets)
         counts = np.bincount(numbers)
