@@ -37,6 +37,7 @@ CORNERS = [
     "scatter:rows=4,columns=3,picks=9",
     "recurrence:steps=3,batch=2,units=4",
     "normal",
+    "read-csv:rows=9,columns=3",
 ]
 STEPS = [f"lenet:{IMAGES},filters=4,hidden=6,l2=0.01", "da:batch=3,image=12,outputs=5"]
 

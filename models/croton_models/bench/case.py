@@ -54,7 +54,7 @@ class Case(ABC):
     def comparable(self, results: Arrays, operands: Arrays) -> np.ndarray:
         """The part of the results on which engines must agree."""
         (result,) = results
-        return result
+        return result if result.dtype.kind == "f" else result.astype(operands[0].dtype)
 
 
 def require(condition: bool, otherwise: str) -> None:

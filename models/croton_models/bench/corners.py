@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from math import prod
+from tempfile import NamedTemporaryFile
 from types import ModuleType
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -91,9 +92,6 @@ class Prediction(Formula):
         x, w, b, w_out, b_out = operands
         return (library.tanh(x @ w + b) @ w_out + b_out).argmax(1)
 
-    def comparable(self, results: Arrays, operands: Arrays) -> np.ndarray:
-        return results[0].astype(operands[0].dtype)
-
 
 @dataclass(frozen=True)
 class Rescaling(Formula):
@@ -152,9 +150,6 @@ class Max(Sum):
 class Argmax(Sum):
     def formula(self, library: ModuleType, *operands: Any) -> Any:
         return library.argmax(*operands, self.axis)
-
-    def comparable(self, results: Arrays, operands: Arrays) -> np.ndarray:
-        return results[0].astype(operands[0].dtype)
 
 
 class Cumsum(Reduction, Formula):
@@ -306,3 +301,32 @@ class Recurrence(Case):
     def operands(self, dtype: str) -> Arrays:
         x, w = super().operands(dtype)
         return [x, w / self.units**0.5]  # Larger weights would be chaotic, and engines disagree.
+
+
+@dataclass(frozen=True)
+class TableFile(Case):
+    """Reading a CSV file of numbers, and standardising its columns."""
+
+    rows: int
+    columns: int
+
+    def __post_init__(self) -> None:
+        require(self.rows > 1, "a column needs two rows to have a deviation")
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return [(self.rows, self.columns)]
+
+    @property
+    def written(self) -> int:
+        return self.rows * self.columns
+
+    def saved(self, values: np.ndarray) -> IO[str]:
+        """The file lasts as long as this object."""
+        file = NamedTemporaryFile("w", suffix=".csv")  # noqa: SIM115
+        header = ",".join(f"x{n}" for n in range(self.columns))
+        np.savetxt(file.name, values, "%.6f", ",", header=header, comments="")
+        return file
+
+    def comparable(self, results: Arrays, operands: Arrays) -> np.ndarray:
+        return results[0].astype("float32")  # as croton encodes it

@@ -50,6 +50,8 @@ CORNERS: dict[str, Case] = {
     "gemm-deep": corners.GemmOfTransposedLeft(m=30, k=100_000, n=10),
     "gemm-tn": corners.GemmOfTransposedLeft(m=700, k=900, n=500),
     "gemm-nt": corners.GemmOfTransposedRight(m=700, k=900, n=500),
+    "gemm-aligned": corners.GemmOfTransposedLeft(m=1024, k=1500, n=100),
+    "gemm-few-rows": kernels.Gemm(m=4, k=3000, n=3000),
     "gemm-batched": corners.BatchedGemm(m=64, k=48, n=64, batch=200),
     "gemm-batched-tiny": corners.BatchedGemm(m=3, k=3, n=3, batch=100_000),
     "matrix-vector": kernels.Gemm(m=2000, k=1500, n=1),
@@ -77,6 +79,7 @@ CORNERS: dict[str, Case] = {
     "stencil": corners.Stencil(**SQUARE),
     "concatenate-rows": corners.Concatenation(rows=2000, columns=500, axis=0),
     "concatenate-columns": corners.Concatenation(rows=2000, columns=500, axis=1),
+    "concatenate-narrow": corners.Concatenation(rows=300_000, columns=3, axis=1),
     "gather": corners.Gather(rows=50_000, columns=100, picks=20_000),
     "gather-numbers": corners.Gather(rows=1_000_000, columns=1, picks=1_000_000),
     "scatter": corners.Scatter(rows=5000, columns=100, picks=30_000),
@@ -91,6 +94,8 @@ CORNERS: dict[str, Case] = {
     "conv-grouped": kernels.Conv(batch=16, image=(96, 29, 29), window=3, filters=128, groups=2),
     "conv-depthwise": kernels.Conv(batch=16, image=(64, 58, 58), window=3, filters=64, groups=64),
     "conv1x1": kernels.Conv(batch=16, image=(128, 28, 28), window=1, filters=256),
+    "conv-dx-deep": kernels.ConvImageGradient(batch=64, image=(256, 9, 9), window=3, filters=256),
+    "read-csv": corners.TableFile(rows=50_000, columns=20),
     "adam-dropout": Classifier(
         batch=128, hidden=(500, 300), activation="relu", dropout=0.2, optimiser="adam", rate=0.001
     ),

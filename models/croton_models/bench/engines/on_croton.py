@@ -18,6 +18,7 @@ from croton_models.bench import corners, kernels
 from croton_models.bench.case import Arrays, Case
 from croton_models.bench.engines import Variant, repeating
 from croton_models.bench.steps import ADAM_EPSILON, Autoencoder, Classifier, Step
+from croton_models.data import prepare, read
 from croton_models.optimisers import adam, sgd
 
 
@@ -34,6 +35,11 @@ def variants(case: Case, operands: Arrays, device: str) -> Iterator[Variant]:
     if isinstance(case, Step):
         step, indices = training_step(case, shared, device), cycle(range(case.batches))
         yield repeating("", lambda: step(next(indices)), lambda _: values(shared[2:]), wait)
+    elif isinstance(case, corners.TableFile):
+        file = case.saved(*operands)
+        yield repeating(
+            "", lambda: prepare(read(file.name), supervised=False, hold_out={}).train.inputs
+        )
     elif device == "cpu":
         yield repeating("", croton.function([], expression(case, *shared), device=device))
     else:  # The result stays on the device, as the peers' results do.

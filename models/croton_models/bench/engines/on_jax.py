@@ -28,6 +28,8 @@ def start(device: str) -> str:
 
 
 def variants(case: Case, operands: Arrays, device: str) -> Iterator[Variant]:
+    if isinstance(case, corners.TableFile):
+        return
     jax.config.update("jax_enable_x64", bool(operands[0].dtype == np.float64))
     if isinstance(case, Step):
         yield training(case, operands, in_one_loop=False)

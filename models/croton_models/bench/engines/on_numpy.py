@@ -45,6 +45,9 @@ def variants(case: Case, operands: Arrays, device: str) -> Iterator[Variant]:
             rng = np.random.default_rng(0)
             draw = rng.standard_normal if isinstance(case, corners.Normal) else rng.random
             yield repeating("", partial(draw, case.length, operands[0].dtype))
+        case corners.TableFile():
+            file = case.saved(*operands)
+            yield repeating("", lambda: standardised(file.name))
         case corners.Recurrence():
             xs, w = operands
             start = np.zeros_like(xs[0])
@@ -55,6 +58,11 @@ def normalise(case: corners.Normalisation, x: np.ndarray) -> np.ndarray:
     result = x - x.mean(case.axis, keepdims=True)
     result /= np.sqrt(np.square(result).mean(case.axis, keepdims=True) + case.epsilon)
     return result
+
+
+def standardised(path: str) -> np.ndarray:
+    table = np.loadtxt(path, delimiter=",", skiprows=1, ndmin=2)
+    return (table - table.mean(axis=0)) / table.std(axis=0)
 
 
 def scatter(rows: int, x: np.ndarray, numbers: np.ndarray) -> np.ndarray:

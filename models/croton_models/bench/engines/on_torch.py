@@ -28,6 +28,8 @@ def start(device: str) -> str:
 
 
 def variants(case: Case, operands: Arrays, device: str) -> Iterator[Variant]:
+    if isinstance(case, corners.TableFile):
+        return
     names = ["eager"]
     if isinstance(case, kernels.Windowed):
         names.append("channels-last")
