@@ -97,3 +97,14 @@ def test_of_repeated_indices_all_add_and_the_last_sets(width, rng, monkeypatch):
     np.add.at(added, at, values)
     last[at] = values
     assert_array_equal(got, [added, last])
+
+
+def test_a_large_result_starts_on_a_cache_line_and_may_become_a_variable(floats):
+    x, first, second = T.matrix("x"), floats(300, 300), floats(300, 300)
+    log = croton.shared(first)
+    f = croton.function([x], [x + 1, log.sum()], updates={log: T.concatenate([log, x])})
+    result, _ = f(second)
+    assert result.ctypes.data % 64 == 0
+    f(result)
+    np.testing.assert_array_equal(result, second + 1)
+    np.testing.assert_array_equal(log.get_value(), np.concatenate([first, second, second + 1]))
