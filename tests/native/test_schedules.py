@@ -94,9 +94,12 @@ def test_a_guarded_row_of_half_a_wide_vector_reads_nothing_beyond_it(in_new_proc
     def job():
         from random_graphs.machines import Machine
 
-        # A slice of the first axis would become a scatter, which has no guarded load.
+        # A slice's gradient has a guarded load. `set_subtensor` would become a scatter.
         x, first = croton.shared(np.eye(5, 4, -1)[None]), T.lscalar("first")
-        shifted = T.set_subtensor(x[:, first : first + 1], x[:, -1:])
+        row = T.grad(None, x, known_grads={x[:, first : first + 1]: x[:, -1:]})
+        flags = T.zeros((5,))
+        is_inside = T.grad(flags[first : first + 1].sum(), flags)
+        shifted = T.switch(is_inside[None, :, None], row, x)
         with Machine("avx512", threads=1).in_use():
             croton.function([first], updates={x: shifted}, mode="FAST_RUN")(1)
         print(x.get_value()[0, 1].tolist())
