@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any
 
 from croton import ops
-from croton.graph import Apply, Gradients, Variable, attributed_to, describe, postorder
+from croton.graph import Apply, Gradients, Origin, Variable, attributed_to, describe, postorder
 from croton.guards import ALWAYS, Guard, any_of, guards_of_inputs, or_zeros
 from croton.ops.promotion import upcast
 from croton.rewrites.stabilise import stable_logarithm
@@ -36,7 +36,8 @@ def backpropagate(
         sources = tape.sources(node)
         wanted = [v in tape.varying for v in sources]
         if any(wanted) and any(g is not None for g in incoming):
-            with attributed_to(node.origin):
+            file, line, call = node.origin
+            with attributed_to(Origin(file, line, f"the gradient of {call}")):
                 outgoing = incoming if node in tape.detours else _ask(node, incoming, wanted)
             guards = [guard] if node in tape.detours else guards_of_inputs(node, guard)
             for source, gradient, when in zip(sources, outgoing, guards, strict=True):

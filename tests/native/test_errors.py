@@ -1,5 +1,7 @@
 """Errors name the variable, its shape and the user's line."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -76,3 +78,34 @@ def test_a_bad_setting_is_named(name, value, monkeypatch):
     x = T.vector("x")
     with pytest.raises(ValueError, match=f"{name}.*{value}"):
         croton.function([x], x + 1)([1])
+
+
+@pytest.mark.parametrize("mode", ["FAST_RUN", "FAST_COMPILE"])
+@pytest.mark.parametrize(
+    ("call", "build"),
+    [
+        ("sub", lambda p, t: p - t),
+        ("add", lambda p, t: (p > 0) + (t > 0)),
+        ("matmul", lambda p, t: p @ t),
+        ("xlogy0", T.xlogx.xlogy0),
+        ("mul", lambda p, t: t * T.log(T.nnet.softmax(p))),
+        ("categorical_crossentropy", T.nnet.categorical_crossentropy),
+        ("binary_crossentropy", lambda p, t: T.grad(T.nnet.binary_crossentropy(p, t).sum(), p)),
+        ("conv2d", lambda p, t: T.nnet.conv2d(p[None, None], t[None, None])),
+        ("set_subtensor", lambda p, t: T.set_subtensor(p[1:], t)),
+        ("dot", lambda p, t: croton.map(lambda row: T.dot(row, t), p)[0]),
+    ],
+)
+def test_an_error_names_what_the_user_called(call, build, mode, floats):
+    p, t = T.matrices("p", "t")
+    f = croton.function([p, t], build(p, t), mode)
+    for function in (f, copy.deepcopy(f)):
+        with pytest.raises(ValueError, match=f"\n  in {call}, with\n"):
+            function(floats(3, 4), floats(5, 6))
+
+
+def test_an_error_in_a_gradient_names_what_was_differentiated():
+    x = T.vector("x")
+    f = croton.function([x], T.grad(T.sqrt(x).sum(), x), "NanGuardMode")
+    with pytest.raises(AssertionError, match="in the gradient of sqrt, with"):
+        f([0])

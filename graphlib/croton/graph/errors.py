@@ -46,7 +46,7 @@ def reporter(option: str, policy: str) -> Callable[[type[Exception], str], None]
         if policy == "raise":
             raise kind(message)
         if policy == "warn":
-            warnings.warn_explicit(message, UserWarning, *calling_line())
+            warnings.warn_explicit(message, UserWarning, *calling_line()[:2])
 
     return report
 
@@ -62,8 +62,8 @@ def quote(origin: Origin) -> str:
 def explain(error: Exception, node: Apply, shapes: Sequence[Sequence[int] | None]) -> Exception:
     """An error of the same class that names the inputs of `node`, their shapes and its line."""
     operands = [describe(v, shape) for v, shape in zip(node.inputs, shapes, strict=False)]
-    result = node.outputs[0].name
-    heading = f"  computing '{result}' by {node.op} of" if result else f"  in {node.op} of"
+    result, call = node.outputs[0].name, node.origin.call
+    heading = f"  computing '{result}' by {call}, with" if result else f"  in {call}, with"
     context = "\n    ".join([heading, *operands]) + f"\n  at {quote(node.origin)}"
     try:
         return type(error)(f"{error}\n{context}")

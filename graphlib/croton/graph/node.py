@@ -16,11 +16,16 @@ if TYPE_CHECKING:
     from croton.graph.op import Op
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_PLUMBING = tuple(_PACKAGE + folder + os.sep for folder in ("graph", "ops"))
 
 
 class Origin(NamedTuple):
+    """Errors speak of this, for the user never wrote the primitives that a function is made of."""
+
     file: str
     line: int
+    call: object = "a saved operation"
+    """What that line asked for: the name of one of croton's functions, or an operation."""
 
 
 _inherited_origin: ContextVar[Origin | None] = ContextVar("origin", default=None)
@@ -36,11 +41,14 @@ def attributed_to(origin: Origin) -> Iterator[None]:
         _inherited_origin.reset(token)
 
 
-def calling_line() -> Origin:
+def calling_line(call: object = None) -> Origin:
+    """The user's line, and the function that it called. If it called none of ours, `call`."""
     frame = sys._getframe(2)
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and (code := frame.f_code).co_filename.startswith(_PACKAGE):
+        if not code.co_filename.startswith(_PLUMBING):
+            call = code.co_qualname
         frame = frame.f_back
-    return Origin(frame.f_code.co_filename, frame.f_lineno)
+    return Origin(frame.f_code.co_filename, frame.f_lineno, call)
 
 
 class Apply:
@@ -56,7 +64,7 @@ class Apply:
         self.op = op
         self.inputs = list(inputs)
         self.outputs = list(outputs)
-        self.origin = origin or _inherited_origin.get() or calling_line()
+        self.origin = origin or _inherited_origin.get() or calling_line(op)
         for variable in self.inputs:
             if not isinstance(variable, Variable):
                 raise TypeError(f"the inputs of {op} must be variables, but one is {variable!r}")

@@ -55,10 +55,11 @@ def reduce_variable(variable: Variable) -> tuple[Any, ...]:
 def reduce_node(node: Apply) -> tuple[Any, ...]:
     inputs = [v if v.owner is None else (v.owner, v.index) for v in node.inputs]
     outputs = [(v.dtype, v.broadcastable, v.name, v.weak, vars(v.tag)) for v in node.outputs]
-    return record("node", node.op, inputs, outputs, tuple(node.origin))
+    file, line, call = node.origin
+    return record("node", node.op, inputs, outputs, (file, line, str(call)))
 
 
-def _load_node(op: Any, inputs: list[Any], outputs: list[Any], origin: tuple[str, int]) -> Apply:
+def _load_node(op: Any, inputs: list[Any], outputs: list[Any], origin: tuple[Any, ...]) -> Apply:
     results = []
     for dtype, broadcastable, name, weak, tag in outputs:
         result = TensorVariable(TensorType(dtype, broadcastable), name)

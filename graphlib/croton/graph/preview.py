@@ -34,10 +34,11 @@ def attach_test_values(node: Apply) -> None:
         try:
             arrays = [get_test_value(variable) for variable in step.inputs]
         except AttributeError as missing:
+            file, line, call = node.origin
             if config.compute_test_value == "raise":
-                raise ValueError(f"cannot compute a test value for {step.op}: {missing}") from None
+                raise ValueError(f"cannot compute a test value for {call}: {missing}") from None
             if config.compute_test_value == "warn":
-                warnings.warn_explicit(str(missing), UserWarning, *node.origin)
+                warnings.warn_explicit(str(missing), UserWarning, file, line)
             return
         for output, value in zip(step.outputs, perform(step, arrays), strict=True):
             output.tag.test_value = value

@@ -65,7 +65,7 @@ class Variable(Operators):
     def __repr__(self) -> str:
         if self.name:
             return self.name
-        return f"{self.owner.op}.{self.index}" if self.owner else f"<{self.type}>"
+        return f"{self.owner.origin.call}.{self.index}" if self.owner else f"<{self.type}>"
 
     def _repr_svg_(self) -> str | None:
         return croton.printing.notebook_picture(self)
