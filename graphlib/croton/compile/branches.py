@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 from croton.compile.graph import Backend, Graph, Program
 from croton.compile.nested import Nested
@@ -11,7 +10,6 @@ from croton.ops.choice import Choose, branches, eager_nodes
 from croton.rewrites.driver import rewrite_inner_graphs
 
 
-@dataclass(frozen=True, eq=False)
 class IfElse(Nested):
     """`IfElse(a, b)(condition, *arguments)` runs graph `a` or graph `b` on all the arguments."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, dataclass_transform
 
 import numpy as np
 
@@ -106,12 +106,17 @@ class Op:
         return type(self).__name__
 
 
+@dataclass_transform(frozen_default=True)
 class Builtin(Op):
-    """One of croton's own operations: a frozen dataclass, pickled by its name and its fields."""
+    """One of croton's own operations. Each subclass becomes a frozen dataclass.
+
+    So it is compared, hashed and pickled by its name and its fields.
+    """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True)(cls)
         if cls.__module__.startswith("croton."):
             pickling.OPERATIONS[cls.__name__] = cls
 
@@ -128,13 +133,13 @@ class Builtin(Op):
 class Primitive(Builtin):
     """A pure function of tensors with one result."""
 
-    infer: Callable[..., TensorType]
+    infer: ClassVar[Callable[..., TensorType]]
     """`infer(*inputs)`: the type of the result."""
 
-    evaluate: Callable[..., Any]
+    evaluate: ClassVar[Callable[..., Any]]
     """`evaluate(*arrays)`: the result in NumPy. It may be a view, and writes to no argument."""
 
-    pullback: Callable[..., Gradients]
+    pullback: ClassVar[Callable[..., Gradients]]
     """`pullback(g, z, *inputs)`: the inputs' gradients, given the gradient `g` of the result `z`.
 
     `g` has the whole shape of `z`. Trailing inputs without a gradient, such as sizes, may be left

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -27,7 +26,6 @@ def pack_messages(node: Apply) -> list[Variable] | None:
     return Apply(SumPacked(), [Pack()(*node.inputs), *moulds], outputs).outputs
 
 
-@dataclass(frozen=True)
 class SumPacked(SumAcrossRanks):
     """Takes the message, and for each tensor in it a stack of none, which tells only its shape."""
 
@@ -36,7 +34,6 @@ class SumPacked(SumAcrossRanks):
         return message, [mould.shape[1:] for mould in moulds]
 
 
-@dataclass(frozen=True)
 class Pack(Primitive):
     """Tensors of any shapes, end to end in a new vector."""
 

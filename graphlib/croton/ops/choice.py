@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from croton.ops.shape import broadcast_pattern
 DEEPEST_COPIED = 6  # choices that depend on each other; copies of longer chains could explode
 
 
-@dataclass(frozen=True)
 class Choose(Builtin):
     """`Choose()(condition, *if_true, *if_false)`: the values of one branch or of the other."""
 

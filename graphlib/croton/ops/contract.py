@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from croton.graph import Gradients, Primitive, TensorType, Variable
 
 
-@dataclass(frozen=True)
 class Contract(Primitive):
     """`einsum(a, left, b, right, out)`: the products summed over each label that `out` lacks.
 
@@ -20,10 +18,6 @@ class Contract(Primitive):
     left: tuple[int, ...]
     right: tuple[int, ...]
     out: tuple[int, ...]
-
-    def __post_init__(self) -> None:
-        for name in ("left", "right", "out"):
-            object.__setattr__(self, name, tuple(getattr(self, name)))
 
     def infer(self, a: Variable, b: Variable) -> TensorType:
         labelled = zip(self.left + self.right, a.broadcastable + b.broadcastable, strict=True)

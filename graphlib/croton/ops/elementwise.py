@@ -15,7 +15,6 @@ from croton.ops.promotion import cast, common_dtype, upcast, weaken
 from croton.ops.shape import SumTo, broadcast_pattern, sizes, with_rank
 
 
-@dataclass(frozen=True)
 class Elementwise(Primitive):
     """The function `name` of operands with one rank and dtype. Axes of length 1 broadcast."""
 

@@ -1,7 +1,5 @@
 """Reading and writing at integer indices."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from croton.graph import Gradients, Primitive, TensorType, Variable
@@ -11,7 +9,6 @@ from croton.ops.reduce import positions
 from croton.ops.shape import SumTo, along, broadcast_pattern, filled, sizes, with_rank
 
 
-@dataclass(frozen=True)
 class Gather(Primitive):
     """`x[*indices]`, for integer indices of one rank. With `wrap`, negatives count from the end."""
 
@@ -27,7 +24,6 @@ class Gather(Primitive):
         return [Scatter("add", self.wrap)(filled(0, x.dtype, sizes(x)), g, *indices)]
 
 
-@dataclass(frozen=True)
 class Scatter(Primitive):
     """`x` after an "add" or a "set" of `y` at `indices`. At a repeat all add, or the last sets."""
 

@@ -1,6 +1,5 @@
 """Primitives that pass a value through, and change only its type, its gradient or its checks."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from croton.ops.promotion import cast
 from croton.ops.shape import DimShuffle
 
 
-@dataclass(frozen=True)
 class Identity(Primitive):
     """A new variable with the value of `x`."""
 
@@ -25,7 +23,6 @@ class Identity(Primitive):
         return [g]
 
 
-@dataclass(frozen=True)
 class Unbroadcast(Identity):
     """Forgets that `axes` are known to have length 1."""
 
@@ -36,7 +33,6 @@ class Unbroadcast(Identity):
         return TensorType(x.dtype, pattern)
 
 
-@dataclass(frozen=True)
 class ZeroGrad(Identity):
     """Lets no gradient through."""
 
@@ -44,7 +40,6 @@ class ZeroGrad(Identity):
         return [None]
 
 
-@dataclass(frozen=True)
 class DisconnectedGrad(ZeroGrad):
     """Lets no gradient through, and makes it an error to ask for one that has no other way."""
 
@@ -52,7 +47,6 @@ class DisconnectedGrad(ZeroGrad):
         return [[False]]
 
 
-@dataclass(frozen=True)
 class GradClip(Identity):
     """Clips the gradient that passes."""
 
@@ -63,7 +57,6 @@ class GradClip(Identity):
         return [g.clip(self.lower, self.upper)]
 
 
-@dataclass(frozen=True)
 class GradScale(Identity):
     """Multiplies the gradient that passes."""
 
@@ -73,7 +66,6 @@ class GradScale(Identity):
         return [g * self.factor]
 
 
-@dataclass(frozen=True)
 class Assert(Primitive):
     """`Assert(message)(x, *conditions)` is `x`, or an AssertionError if a condition is false."""
 

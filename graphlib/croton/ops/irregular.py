@@ -1,7 +1,5 @@
 """Operations in which a result depends on a whole line: searching, sorting, running totals."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from croton.graph import Gradients, Primitive, TensorType, Variable
@@ -10,7 +8,6 @@ from croton.ops.promotion import cast
 from croton.ops.slicing import sliced
 
 
-@dataclass(frozen=True)
 class Nonzero(Primitive):
     """The coordinates of the non-zero elements, with one row for each axis of `x`."""
 
@@ -21,7 +18,6 @@ class Nonzero(Primitive):
         return np.array(x.nonzero(), "int64")
 
 
-@dataclass(frozen=True)
 class Order(Primitive):
     """The indices that sort `x` along an axis. Equal elements keep their order."""
 
@@ -34,7 +30,6 @@ class Order(Primitive):
         return np.argsort(x, self.axis, kind="stable")
 
 
-@dataclass(frozen=True)
 class Cumulative(Primitive):
     """The running "sum" or "prod" along an axis, in the dtype of `x`."""
 

@@ -1,18 +1,14 @@
 """K-means assignment."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from croton.graph import Gradients, Primitive, TensorType, Variable
+from croton.graph import Primitive, TensorType, Variable
 
 DIFFERENCES_AT_ONCE = 2**22
 
 
-@dataclass(frozen=True)
 class Nearest(Primitive):
     """For each row of `points`, the first row of `centroids` at the least distance in float64."""
 
@@ -30,6 +26,3 @@ class Nearest(Primitive):
         blocks = np.array_split(points, 1 + len(points) * centroids.size // DIFFERENCES_AT_ONCE)
         exact = centroids.astype("float64")
         return np.concatenate([((x[:, None] - exact) ** 2).sum(2).argmin(1) for x in blocks])
-
-    def pullback(self, g: Variable, z: Variable, *inputs: Variable) -> Gradients:
-        return []

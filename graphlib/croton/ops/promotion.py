@@ -5,7 +5,6 @@ tensor beside them, so that `0.1 * x` and `x / x.shape[0]` leave float32 alone.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -16,7 +15,6 @@ from croton.graph import Constant, Gradients, Primitive, TensorType, Variable, d
 from croton.ops.constants import as_variable, constant
 
 
-@dataclass(frozen=True)
 class Cast(Primitive):
     """`x` in another dtype. Floats become integers by truncation."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from croton.ops.promotion import cast
 from croton.ops.shape import Broadcast, Iota, accurate_sum, along, length, sizes
 
 
-@dataclass(frozen=True)
 class Reduce(Primitive):
     """The "sum", "prod", "max" or "min" of `x` over ascending `axes`, in the dtype of `x`.
 
@@ -67,7 +65,6 @@ class Reduce(Primitive):
         return zeros * over_others("prod", switch(is_zero, 1, x))
 
 
-@dataclass(frozen=True)
 class ArgReduce(Primitive):
     """Where the "max" or "min" is, counted in row-major order within `axes`.
 

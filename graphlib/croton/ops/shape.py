@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from croton.graph import Apply, Gradients, Primitive, TensorType, Variable
 from croton.ops.constants import constant, constant_value
 
 
-@dataclass(frozen=True)
 class Length(Primitive):
     """The length of one axis of `x`."""
 
@@ -28,14 +26,10 @@ class Length(Primitive):
         return [[False]]
 
 
-@dataclass(frozen=True)
 class DimShuffle(Primitive):
     """The axes of `x` in another order. "x" adds an axis; one left out must have length 1."""
 
     order: tuple[int | str, ...]
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "order", tuple(self.order))
 
     def infer(self, x: Variable) -> TensorType:
         pattern = [isinstance(axis, str) or x.broadcastable[axis] for axis in self.order]
@@ -59,7 +53,6 @@ class DimShuffle(Primitive):
         return [self.inverse(x.ndim)(g)]
 
 
-@dataclass(frozen=True)
 class Reshape(Primitive):
     """The elements of `x`, in row-major order, with the given sizes. One size may be -1."""
 
@@ -73,7 +66,6 @@ class Reshape(Primitive):
         return [Reshape()(g, *sizes(x))]
 
 
-@dataclass(frozen=True)
 class Broadcast(Primitive):
     """`x` with its axes of length 1 repeated to the given sizes. Its adjoint is SumTo."""
 
@@ -90,7 +82,6 @@ class Broadcast(Primitive):
         return [SumTo()(g, *sizes(x))]
 
 
-@dataclass(frozen=True)
 class SumTo(Primitive):
     """`x` summed over each axis whose size is given as 1: the gradient of a broadcast."""
 
@@ -105,7 +96,6 @@ class SumTo(Primitive):
         return [Broadcast()(g, *sizes(x))]
 
 
-@dataclass(frozen=True)
 class Iota(Primitive):
     """The vector 0, 1, ..., n - 1, which is empty unless `n` is positive."""
 

@@ -1,6 +1,5 @@
 """Primitives that cut, pad and join along one axis."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from croton.ops.shape import broadcast_pattern, integers, length
 _LOWEST, _HIGHEST = -(2**63), 2**63 - 1
 
 
-@dataclass(frozen=True)
 class Slice(Primitive):
     """`x[start:stop:step]` along an axis, as Python means it. Its adjoint is Unslice."""
 
@@ -30,7 +28,6 @@ class Slice(Primitive):
         return [Unslice(self.axis)(g, length(x, self.axis), *bounds)]
 
 
-@dataclass(frozen=True)
 class Unslice(Primitive):
     """Zeros of a given length along an axis, with `x` at `[start:stop:step]`."""
 
@@ -50,7 +47,6 @@ class Unslice(Primitive):
         return [Slice(self.axis)(g, *bounds)]
 
 
-@dataclass(frozen=True)
 class Pad(Primitive):
     """`x` with `before` and `after` more elements along an axis, all equal to `fill`."""
 
@@ -70,7 +66,6 @@ class Pad(Primitive):
         return [sliced(g, self.axis, before, before + length(x, self.axis))]
 
 
-@dataclass(frozen=True)
 class Concatenate(Primitive):
     """Tensors of one dtype, joined along an axis."""
 

@@ -1,7 +1,5 @@
 """Softmax and its logarithm, along the last axis."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from croton.graph import Gradients, Primitive, TensorType, Variable
@@ -9,7 +7,6 @@ from croton.ops.elementwise import elementwise
 from croton.ops.shape import accurate_sum
 
 
-@dataclass(frozen=True)
 class Softmax(Primitive):
     def infer(self, x: Variable) -> TensorType:
         return x.type
@@ -22,7 +19,6 @@ class Softmax(Primitive):
         return [z * (g - (g * z).sum(axis=-1, keepdims=True))]
 
 
-@dataclass(frozen=True)
 class LogSoftmax(Primitive):
     def infer(self, x: Variable) -> TensorType:
         return x.type

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib import import_module
 
 import numpy as np
@@ -43,7 +42,6 @@ def _log_gamma(x: float) -> float:
 erf, erfc, gammaln = _on_arrays(math.erf), _on_arrays(math.erfc), _on_arrays(_log_gamma)
 
 
-@dataclass(frozen=True)
 class Polygamma(Primitive):
     """Derivative number `order + 1` of `gammaln`."""
 

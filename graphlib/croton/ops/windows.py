@@ -1,7 +1,5 @@
 """Sliding windows, from which convolution and pooling are made, and their adjoint."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -9,7 +7,6 @@ from croton.graph import Gradients, Primitive, TensorType, Variable
 from croton.ops.shape import integers, is_one, sizes
 
 
-@dataclass(frozen=True)
 class Windows(Primitive):
     """`Windows(n)(x, *sizes, *strides, *dilations)`: every whole window over the last `n` axes.
 
@@ -29,7 +26,6 @@ class Windows(Primitive):
         return [Fold(self.n)(g, *sizes(x)[-self.n :], *geometry[self.n :])]
 
 
-@dataclass(frozen=True)
 class Fold(Primitive):
     """`Fold(n)(x, *lengths, *strides, *dilations)`: each window of `x` added back in its place."""
 

@@ -1,7 +1,6 @@
 """The sum across ranks, as an operation of the graph."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
 from typing import Any
 
@@ -12,7 +11,6 @@ from croton import ops
 from croton.graph import Apply, Builtin, Gradients, Variable
 
 
-@dataclass(frozen=True)
 class SumAcrossRanks(Builtin):
     """Tensors of one dtype, each added up over the ranks, all in one message.
 

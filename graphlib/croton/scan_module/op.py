@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import compress
 from typing import Generic, NamedTuple, TypeVar
 
@@ -24,7 +23,6 @@ class Operands(NamedTuple, Generic[Item]):
     invariants: list[Item]
 
 
-@dataclass(frozen=True, eq=False)
 class Scan(Nested):
     """Runs `body` a number of times, carrying states from each step to the next.
 
