@@ -1,5 +1,6 @@
 """From expressions to callable functions."""
 
+# ruff: noqa: F401
 from croton.compile import mode, nanguardmode, ops, sharedvalue
 from croton.compile.cloning import clone
 from croton.compile.closing import MissingInputError, UnusedInputError
@@ -9,27 +10,3 @@ from croton.compile.io import In, Out, Param
 from croton.compile.mode import DebugMode, Mode, NanGuardMode, get_default_mode, get_mode
 from croton.compile.ops import as_op
 from croton.compile.sharedvalue import SharedVariable, shared
-
-__all__ = [
-    "DebugMode",
-    "Function",
-    "Graph",
-    "In",
-    "MissingInputError",
-    "Mode",
-    "NanGuardMode",
-    "Out",
-    "Param",
-    "SharedVariable",
-    "UnusedInputError",
-    "as_op",
-    "clone",
-    "function",
-    "get_default_mode",
-    "get_mode",
-    "mode",
-    "nanguardmode",
-    "ops",
-    "shared",
-    "sharedvalue",
-]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from operator import call
 from types import SimpleNamespace
@@ -55,13 +56,9 @@ def function(
 
 def _parameter(item: Variable | In, allow_downcast: bool | None) -> In:
     given = item if isinstance(item, In) else In(item)
-    return In(
-        given.variable,
-        given.name or getattr(given.variable, "name", None),
-        given.value,
-        given.strict,
-        allow_downcast if given.allow_downcast is None else given.allow_downcast,
-    )
+    name = given.name or getattr(given.variable, "name", None)
+    downcast = allow_downcast if given.allow_downcast is None else given.allow_downcast
+    return replace(given, name=name, allow_downcast=downcast)
 
 
 def _flattened(outputs: Any) -> tuple[str | list[Any], list[Any]]:

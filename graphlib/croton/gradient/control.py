@@ -7,6 +7,11 @@ from croton import ops
 from croton.autodiff import NullTypeGradError
 from croton.graph import Op, Variable
 
+__all__ = [
+    "DisconnectedType", "consider_constant", "disconnected_grad", "grad_clip",
+    "grad_not_implemented", "grad_scale", "grad_undefined", "zero_grad",
+]  # fmt: skip
+
 
 def zero_grad(x: Any) -> Variable:
     """`x`, with a gradient of zero."""

@@ -12,6 +12,8 @@ from croton.configuration import config
 from croton.graph import Variable, describe, listed, mirrored, reporter
 from croton.scan_module.loop import Loop
 
+__all__ = ["DisconnectedInputError", "Lop", "Rop", "grad", "hessian", "jacobian"]
+
 
 class DisconnectedInputError(ValueError):
     """A gradient was asked for with respect to a variable that the cost does not depend on."""

@@ -9,6 +9,8 @@ from croton.compile import function
 from croton.gradient.derivatives import grad
 from croton.graph import TensorType, Variable
 
+__all__ = ["GradientError", "verify_grad"]
+
 _STEP = {"float32": 1e-2, "float64": 1e-6}
 _TOLERANCE = {"float32": 1e-2, "float64": 1e-5}
 

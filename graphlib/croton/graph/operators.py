@@ -56,7 +56,7 @@ class Operators:
     __neg__, __abs__, __invert__ = _method("neg"), _method("abs_"), _method("invert")
     __lt__, __le__ = _ordering("lt"), _ordering("le")
     __gt__, __ge__ = _ordering("gt"), _ordering("ge")
-    __getitem__ = _method("subtensor")
+    __pos__, __getitem__ = _method("copy"), _method("subtensor")
 
     astype, clip, copy, dot = _method("cast"), _method("clip"), _method("copy"), _method("dot")
     exp, log, sqrt, tanh = _method("exp"), _method("log"), _method("sqrt"), _method("tanh")
@@ -71,7 +71,7 @@ class Operators:
     reshape, flatten, ravel = _method("reshape"), _method("flatten"), _method("flatten")
     dimshuffle, transpose = _method("dimshuffle"), _method("transpose")
     swapaxes, squeeze, repeat = _method("swapaxes"), _method("squeeze"), _method("repeat")
-    take, compress = _method("take"), _method("compress")
+    take, compress, nonzero = _method("take"), _method("compress"), _method("nonzero")
     diagonal, trace = _method("diagonal"), _method("trace")
     zeros_like, ones_like = _method("zeros_like"), _method("ones_like")
 
@@ -86,12 +86,6 @@ class Operators:
     @property
     def size(self) -> Variable:
         return croton.tensor.prod(self.shape)
-
-    def nonzero(self) -> tuple[Variable, ...]:
-        return croton.tensor.nonzero(self)
-
-    def __pos__(self) -> Variable:
-        return self.copy()
 
     def __iter__(self) -> Iterator[Variable]:
         return iter(croton.tensor.entries(self))

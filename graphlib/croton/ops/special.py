@@ -1,6 +1,5 @@
 """The scalar functions that NumPy lacks."""
 
-import math
 from collections.abc import Callable
 from importlib import import_module
 
@@ -28,18 +27,9 @@ def from_scipy(name: str) -> Callable[..., np.ndarray]:
     return lambda *arguments: getattr(import_module("scipy.special"), name)(*arguments)
 
 
-def _on_arrays(function: Callable[[float], float]) -> Callable[[np.ndarray], np.ndarray]:
-    return lambda x: np.vectorize(function, otypes=[x.dtype])(x)
-
-
-def _log_gamma(x: float) -> float:
-    try:
-        return math.lgamma(x)
-    except (ValueError, OverflowError):
-        return math.inf
-
-
-erf, erfc, gammaln = _on_arrays(math.erf), _on_arrays(math.erfc), _on_arrays(_log_gamma)
+def gammaln(x: np.ndarray) -> np.ndarray:
+    """As in C, which kernels call: SciPy's has the other sign at minus infinity."""
+    return np.where(np.isinf(x), np.inf, from_scipy("gammaln")(x))
 
 
 class Polygamma(Primitive):

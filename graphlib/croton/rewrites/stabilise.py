@@ -4,11 +4,15 @@
 """
 
 from collections.abc import Container
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from croton import ops
 from croton.graph import Apply, Variable
 from croton.ops import Elementwise, constant_value, elementwise
+
+Form: TypeAlias = Literal["x", "1 + x", "1 - x"]
+
+_REARRANGING = (ops.Broadcast, ops.DimShuffle, ops.Gather, ops.Reshape, ops.Slice)
 
 
 def stabilise(node: Apply) -> list[Variable] | None:
@@ -24,51 +28,46 @@ def stabilise(node: Apply) -> list[Variable] | None:
 
 def stable_logarithm(node: Apply, opaque: Container[Variable] = ()) -> Variable | None:
     """A safe equivalent of a `log` or `log1p` node that bypasses none of `opaque`, or None."""
-    if node.op == Elementwise("log"):
-        return _Logarithms(opaque).of(node.inputs[0])
-    if node.op == Elementwise("log1p"):
-        return _Logarithms(opaque).of_one_plus(node.inputs[0])
+    match node.op:
+        case Elementwise("log"):
+            return _Logarithms(opaque).of("x", *node.inputs)
+        case Elementwise("log1p"):
+            return _Logarithms(opaque).of("1 + x", *node.inputs)
     return None
 
 
 class _Logarithms:
-    """Each method gives the logarithm of an expression in `x`, or None if it knows no safe form."""
-
     def __init__(self, opaque: Container[Variable]) -> None:
         self._opaque = opaque
 
-    def of(self, x: Variable) -> Variable | None:
+    def of(self, form: Form, x: Variable) -> Variable | None:
+        """The logarithm of `form`, or None if no safe way to it is known."""
         x, views = self._beneath_views(x)
-        match self._definition(x):
-            case ops.Softmax(), [logits]:
-                return _viewed(ops.LogSoftmax()(logits), views)
-            case Elementwise("sigmoid"), [logits]:
-                return _viewed(-elementwise("softplus", -logits), views)
-            case Elementwise("sub"), [one, term] if constant_value(one) == 1:
-                return _viewed(self.of_one_minus(term), views)
-            case Elementwise("add"), _ if addend := added_to_one(x):
-                return _viewed(self.of_one_plus(addend), views)
-            case ops.Reduce("sum", axes), [terms]:
-                return _viewed(self.of_sum(terms, axes), views)
+        stable = self._by_identity(form, x)
+        return None if stable is None else _replay(stable, views)
+
+    def _by_identity(self, form: Form, x: Variable) -> Variable | None:
+        op, operands = self._definition(x)
+        match form, op, operands:
+            case "x", ops.Softmax(), [logits]:
+                return ops.LogSoftmax()(logits)
+            case "x", Elementwise("sigmoid"), [logits]:
+                return -elementwise("softplus", -logits)
+            case "1 - x", Elementwise("sigmoid"), [logits]:
+                return -elementwise("softplus", logits)
+            case "1 + x", Elementwise("exp"), [exponent]:
+                return elementwise("softplus", exponent)
+            case "1 + x", Elementwise("neg"), [term]:
+                return self.of("1 - x", term)
+            case "x", Elementwise("sub"), [one, term] if constant_value(one) == 1:
+                return self.of("1 - x", term)
+            case "x", Elementwise("add"), _ if addend := added_to_one(x):
+                return self.of("1 + x", addend)
+            case "x", ops.Reduce("sum", axes), [terms]:
+                return self._of_sum(terms, axes)
         return None
 
-    def of_one_plus(self, x: Variable) -> Variable | None:
-        x, views = self._beneath_views(x)
-        match self._definition(x):
-            case Elementwise("exp"), [exponent]:
-                return _viewed(elementwise("softplus", exponent), views)
-            case Elementwise("neg"), [term]:
-                return _viewed(self.of_one_minus(term), views)
-        return None
-
-    def of_one_minus(self, x: Variable) -> Variable | None:
-        x, views = self._beneath_views(x)
-        match self._definition(x):
-            case Elementwise("sigmoid"), [logits]:
-                return _viewed(-elementwise("softplus", logits), views)
-        return None
-
-    def of_sum(self, x: Variable, axes: tuple[int, ...]) -> Variable | None:
+    def _of_sum(self, x: Variable, axes: tuple[int, ...]) -> Variable | None:
         x, views = self._beneath_views(x)
         match self._definition(x):
             case Elementwise("exp"), [exponents] if not _is_shifted(exponents):
@@ -115,28 +114,14 @@ def _only_moves(node: Apply) -> bool:
     """Whether each element of the result is an element of the first input."""
     if isinstance(node.op, ops.Cast):
         return node.inputs[0].is_float and node.outputs[0].is_float
-    return type(node.op) in _MOVES
-
-
-_MOVES = (
-    ops.Broadcast,
-    ops.DimShuffle,
-    ops.Gather,
-    ops.Identity,
-    ops.Reshape,
-    ops.Slice,
-    ops.Unbroadcast,
-)
+    passes_on = type(node.op) in (ops.Identity, ops.Unbroadcast)  # Their kin change a gradient.
+    return passes_on or isinstance(node.op, _REARRANGING)
 
 
 def _replay(x: Variable, views: list[Apply]) -> Variable:
     for view in reversed(views):
         x = view.op(x, *view.inputs[1:])
     return x
-
-
-def _viewed(x: Variable | None, views: list[Apply]) -> Variable | None:
-    return None if x is None else _replay(x, views)
 
 
 def _log_sum_exp(x: Variable, axes: tuple[int, ...]) -> Variable:

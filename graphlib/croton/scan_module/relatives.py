@@ -28,15 +28,7 @@ def reduce(
     return [stack[-1] for stack in stacks] if isinstance(stacks, list) else stacks[-1], updates
 
 
-def foldl(
-    fn: Callable[..., Any],
-    sequences: Any,
-    outputs_info: Any,
-    non_sequences: Any = None,
-    **options: Any,
-) -> tuple[Any, OrderedUpdates]:
-    """`reduce` from the first item to the last."""
-    return reduce(fn, sequences, outputs_info, non_sequences, False, **options)
+foldl = reduce
 
 
 def foldr(

@@ -5,21 +5,7 @@ from typing import Any
 
 from croton.graph import Variable
 from croton.tensor.arguments import as_shape
-from croton.tensor.nnet.convolution import Convolution, conv2d, conv3d
-
-__all__ = [
-    "AbstractConv2d",
-    "AbstractConv2d_gradInputs",
-    "AbstractConv2d_gradWeights",
-    "AbstractConv3d",
-    "AbstractConv3d_gradInputs",
-    "AbstractConv3d_gradWeights",
-    "conv2d",
-    "conv2d_grad_wrt_inputs",
-    "conv2d_grad_wrt_weights",
-    "conv3d",
-    "get_conv_output_shape",
-]
+from croton.tensor.nnet.convolution import Convolution, conv2d, conv3d  # noqa: F401
 
 
 class _Configured:

@@ -9,6 +9,8 @@ from croton.ops.promotion import upcast
 from croton.ops.scalars import expm1
 from croton.tensor.arithmetic import cast, clip
 
+__all__ = ["elu", "hard_sigmoid", "logsoftmax", "relu", "selu", "softmax", "softsign"]
+
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 

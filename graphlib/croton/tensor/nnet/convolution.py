@@ -15,6 +15,8 @@ from croton.ops import as_size, sizes
 from croton.tensor.arguments import as_shape, of_rank
 from croton.tensor.products import contract
 
+__all__ = ["conv2d", "conv2d_transpose", "conv3d"]
+
 _BATCH, _GROUP, _OUT_CHANNEL, _IN_CHANNEL, _SPACE = range(5)
 _NAMED_PADDINGS: dict[str, Callable[[Any], Any]] = {
     "valid": lambda span: 0,

@@ -12,6 +12,11 @@ from croton.tensor.extra_ops import unique
 from croton.tensor.joining import concatenate
 from croton.tensor.xlogx import xlogy0
 
+__all__ = [
+    "binary_crossentropy", "categorical_crossentropy", "confusion_matrix",
+    "sigmoid_binary_crossentropy",
+]  # fmt: skip
+
 
 def binary_crossentropy(output: Any, target: Any) -> Variable:
     """The loss of each probability in `output` against its `target` between 0 and 1."""
