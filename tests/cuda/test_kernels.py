@@ -18,7 +18,7 @@ FUNCTIONS = [
     "sin cos tan",
     "arcsin arccos arctan sinh cosh",
     "arcsinh arccosh arctanh",
-    "erf erfc gammaln",
+    "erf erfc gammaln log2 log10",
 ]
 EDGES = [0.0, -0.0, 1, -1, 0.5, 1e-20, 30, -200, 1e6, -3e30, np.inf, -np.inf, np.nan]
 TOLERANCES = {"float32": 2e-6, "float64": 1e-14}

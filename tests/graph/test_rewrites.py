@@ -31,6 +31,8 @@ def log_softmax(z):
         (lambda z: T.log(T.nnet.softmax(z).T[::-1]), lambda z: log_softmax(z).T[::-1]),
         (lambda z: T.log(T.nnet.sigmoid(z).flatten()), lambda z: -np.logaddexp(0, -z).ravel()),
         (lambda z: T.log((1 - T.nnet.sigmoid(z)[0])[1:]), lambda z: -np.logaddexp(0, z)[0, 1:]),
+        (lambda z: T.log2(T.nnet.softmax(z)), lambda z: log_softmax(z) / np.log(2)),
+        (lambda z: T.log10(T.nnet.sigmoid(z)), lambda z: -np.logaddexp(0, -z) / np.log(10)),
         (lambda z: T.log1p(-T.nnet.sigmoid(z)), lambda z: -np.logaddexp(0, z)),
         (lambda z: T.log(1 / (1 + T.exp(-z))), lambda z: -np.logaddexp(0, -z)),
         (lambda z: T.log(1 - 1 / (T.exp(z) + 1)), lambda z: -np.logaddexp(0, -z)),
@@ -54,6 +56,17 @@ def test_small_numbers_keep_their_digits_beside_one():
     x = croton.shared(1e-20)
     results = Interpreter(optimised(T.log(1 + x), T.log(x + 1), T.exp(x) - 1, T.exp(x) - 2))()
     assert_allclose(results, [1e-20, 1e-20, 1e-20, -1])
+
+
+@pytest.mark.parametrize("built, compiled", [("float64", "float32"), ("float32", "float64")])
+def test_a_rewrite_keeps_its_dtype_when_floatX_has_changed(built, compiled):
+    with croton.change_flags(floatX=built):
+        weak = 1 / croton.shared(np.zeros(3)).shape[0]
+        outputs = T.log(np.float32(1) + weak), T.log(T.nnet.sigmoid(weak)), T.exp(weak) - 1
+    with croton.change_flags(floatX=compiled):
+        results = Interpreter(optimised(*outputs))()
+    for result, output in zip(results, outputs, strict=True):
+        assert_allclose(result, output.eval(), rtol=4 * np.finfo(output.dtype).eps, strict=True)
 
 
 def test_a_target_of_zero_adds_zero():

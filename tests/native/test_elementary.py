@@ -25,7 +25,7 @@ EXACT = {
 }
 CIRCULAR = ["sin", "cos", "tan", "arcsin", "arccos", "arctan"]
 HYPERBOLIC = ["sinh", "cosh", "arcsinh", "arccosh", "arctanh"]
-EXACT |= {getattr(T, name): getattr(np, name) for name in CIRCULAR + HYPERBOLIC}
+EXACT |= {getattr(T, name): getattr(np, name) for name in [*CIRCULAR, *HYPERBOLIC, "log2", "log10"]}
 
 
 def power(exponent):

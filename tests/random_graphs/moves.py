@@ -9,6 +9,7 @@ EXACT_FUNCTIONS = "neg abs_ sgn sqr floor ceil trunc round isnan isinf nnet.relu
 COMMON_FUNCTIONS = "tanh exp log log1p expm1 sqrt inv nnet.sigmoid nnet.softplus"
 RARE_FUNCTIONS = (
     "sin cos tan arcsin arccos arctan sinh cosh arcsinh arccosh arctanh erf erfc erfinv gammaln"
+    " log2 log10"
 )
 COMPOSITIONS = [
     "T.log(T.nnet.sigmoid(X))",

@@ -62,6 +62,7 @@ SAME_SPELLING = {
     "repeat": (lambda m, x: m.repeat(m.repeat(x, 2, 1), [2, 0, 1], 0), X),
     "roll": (lambda m, x: m.roll(x, -5, 1) + m.roll(x, 2), X),
     "take": (lambda m, x: m.take(x, [5, -1], 1, mode="wrap") + m.take(x, [0, 99], mode="clip"), X),
+    "compress": (lambda m, x: m.compress([0, 1, 0, 1], x, 1), X),
     "diag of a vector": (lambda m, v: m.diag(v, -1), V),
     "diagonal with offset": (lambda m, t: m.diagonal(t, 1, 1, 2), CUBE),
 }
@@ -79,6 +80,14 @@ OTHER_SPELLING = {
     "batched_dot": (T.batched_dot, np.matmul, CUBE, STACK),
     "alloc": (lambda v: T.alloc(v, 2, 3, 4), lambda v: np.broadcast_to(v, (2, 3, 4)), V),
     "split": (lambda x: T.split(x, [1, 3], 2, axis=1)[1], lambda x: x[:, 1:], X),
+    "tile to a rank": (lambda v: T.tile(v, 2, ndim=2), lambda v: np.tile(v, (1, 2)), V),
+    "mean by position": (lambda x: x.mean(1, None, True), lambda x: x.mean(1, keepdims=True), X),
+    "reshape by name": (lambda x: x.reshape(shape=(2, 6)), lambda x: x.reshape(2, 6), X),
+    "conv2d_transpose by position": (
+        lambda x: T.nnet.conv2d_transpose(x, V[None, None, None], (1, 4), None, 0, 1, False),
+        lambda x: x * V,
+        X[:, :1, None, None],
+    ),
     "diff": (lambda x: T.extra_ops.diff(x, 2), lambda x: np.diff(x, 2), X),
     "bincount": (lambda v: T.bincount([3, 0, 3, 1], v), lambda v: np.bincount([3, 0, 3, 1], v), V),
     "crossentropy of labels": (
@@ -151,6 +160,45 @@ def test_expression_of_integers(expression):
     integers = np.array([[2, -7, 9, 9], [0, 4, -7, 1]], "int32")
     result = expression(T, croton.shared(integers)).eval()
     np.testing.assert_allclose(result, expression(np, integers), atol=1e-12, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "uint64"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda x: x.norm(1),
+        lambda x: x.norm(2),
+        lambda x: x.norm(np.inf),
+        lambda x: T.isclose(x, x[::-1], atol=3),
+        lambda x: T.nnet.softsign(x),
+        lambda x: T.nnet.batch_normalization(x, 1, 0, x[::-1], 2),
+    ],
+)
+def test_integers_do_not_wrap_inside_a_formula_of_real_numbers(formula, dtype):
+    x = np.array([[3, np.iinfo(dtype).max], [0, np.iinfo(dtype).min]], dtype)
+    exact = formula(croton.shared(x.astype("float64"))).eval()
+    np.testing.assert_allclose(formula(croton.shared(x)).eval(), exact, rtol=1e-6)
+
+
+@pytest.mark.parametrize("value", [True, np.int8(-100), np.uint8(200)])
+def test_a_pool_of_small_integers_holds_their_sum(value):
+    pooled = T.signal.pool.pool_2d(np.full((2, 2), value), (2, 2), mode="sum")
+    assert pooled.eval() == 4 * int(value)
+
+
+@pytest.mark.parametrize("mode", ["FAST_RUN", "FAST_COMPILE"])
+@pytest.mark.parametrize(
+    ("logarithm", "base", "dtype", "highest"),
+    [(T.log2, 2, "float64", 62), (T.log2, 2, "float32", 62), (T.log10, 10, "float32", 10)],
+)
+def test_the_logarithm_of_a_power_of_its_base_is_whole(logarithm, base, dtype, highest, mode):
+    x, exponents = T.vector("x", dtype), np.arange(highest + 1)
+    found = croton.function([x], logarithm(x), mode)((base**exponents).astype(dtype))
+    assert found.tolist() == exponents.tolist()
+
+
+def test_an_unsigned_number_of_a_diagonal():
+    assert (T.triu(SQUARE, croton.shared(np.uint8(0))).eval() == np.triu(SQUARE)).all()
 
 
 def test_unique_and_confusion_matrix():

@@ -62,18 +62,27 @@ class Operators:
     exp, log, sqrt, tanh = _method("exp"), _method("log"), _method("sqrt"), _method("tanh")
     sin, cos, tan = _method("sin"), _method("cos"), _method("tan")
     ceil, floor, round = _method("ceil"), _method("floor"), _method("round")
-    sum, prod, mean = _method("sum"), _method("prod"), _method("mean")
+    sum, prod = _method("sum"), _method("prod")
     var, std, norm, ptp = _method("var"), _method("std"), _method("norm"), _method("ptp")
     max, min, any, all = _method("max"), _method("min"), _method("any"), _method("all")
     argmax, argmin = _method("argmax"), _method("argmin")
     sort, argsort = _method("sort"), _method("argsort")
     cumsum, cumprod = _method("cumsum"), _method("cumprod")
-    reshape, flatten, ravel = _method("reshape"), _method("flatten"), _method("flatten")
+    flatten, ravel = _method("flatten"), _method("flatten")
     dimshuffle, transpose = _method("dimshuffle"), _method("transpose")
     swapaxes, squeeze, repeat = _method("swapaxes"), _method("squeeze"), _method("repeat")
     take, compress, nonzero = _method("take"), _method("compress"), _method("nonzero")
     diagonal, trace = _method("diagonal"), _method("trace")
     zeros_like, ones_like = _method("zeros_like"), _method("ones_like")
+
+    # Theano gives these two other arguments than their functions have.
+    def mean(
+        self, axis: Any = None, dtype: Any = None, keepdims: bool = False, acc_dtype: Any = None
+    ) -> Variable:
+        return croton.tensor.mean(self, axis, dtype, keepdims=keepdims, acc_dtype=acc_dtype)
+
+    def reshape(self, shape: Any, ndim: int | None = None) -> Variable:
+        return croton.tensor.reshape(self, shape, ndim)
 
     @property
     def T(self) -> Variable:

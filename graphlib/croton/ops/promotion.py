@@ -56,6 +56,11 @@ def upcast(*dtypes: str) -> str:
     return np.result_type(*dtypes).name
 
 
+def roomy(dtype: str) -> str:
+    """The dtype of a total. Theano keeps that of the terms, in which 256 bytes count as none."""
+    return "int64" if np.dtype(dtype).itemsize < 4 else dtype
+
+
 def common_dtype(operands: Sequence[Variable]) -> str:
     """The dtype in which `operands` are combined."""
     strong = [x.dtype for x in operands if not x.weak]

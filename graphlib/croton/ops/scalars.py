@@ -19,7 +19,7 @@ __all__ = [  # noqa: RUF022
     "sub", "true_div", "int_div", "mod", "neg", "abs_", "sgn", "maximum", "minimum",
     "lt", "le", "gt", "ge", "eq", "neq", "isnan", "isinf", "floor", "ceil", "trunc",
     "and_", "or_", "xor", "invert", "left_shift", "right_shift",
-    "sqrt", "exp", "expm1", "log", "log1p", "erf", "erfc", "erfinv", "gammaln",
+    "sqrt", "exp", "expm1", "log", "log2", "log10", "log1p", "erf", "erfc", "erfinv", "gammaln",
     "sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2",
     "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh",
 ]  # fmt: skip
@@ -113,6 +113,8 @@ sqrt = _real("sqrt", np.sqrt, lambda x, z: 0.5 / z)
 exp = _real("exp", np.exp, lambda x, z: z)
 expm1 = _real("expm1", np.expm1, lambda x, z: exp(x))
 log = _real("log", np.log, lambda x, z: 1 / x)
+log2 = _real("log2", np.log2, lambda x, z: 1 / math.log(2) / x)
+log10 = _real("log10", np.log10, lambda x, z: 1 / math.log(10) / x)
 log1p = _real("log1p", np.log1p, lambda x, z: 1 / (1 + x))
 sigmoid = _real("sigmoid", special.sigmoid, lambda x, z: z * (1 - z))
 softplus = _real("softplus", special.softplus, lambda x, z: sigmoid(x))

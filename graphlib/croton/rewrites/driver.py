@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias
 
 from croton.graph import Apply, Builtin, Variable, attributed_to
+from croton.ops import cast
 from croton.rewrites.last_step import read_final_state
 from croton.rewrites.merge import Merger
 from croton.rewrites.near_zero import keep_small_digits
@@ -38,7 +39,10 @@ def _walk(graph: Graph, visit: Callable[[Apply, Apply], Sequence[Variable] | Non
         inputs = [image.get(v, v) for v in original.inputs]
         node = original if inputs == original.inputs else original.with_inputs(inputs)
         with attributed_to(node.origin):
-            image.update(zip(original.outputs, visit(node, original) or node.outputs, strict=True))
+            results = visit(node, original) or node.outputs
+            for old, new in zip(original.outputs, results, strict=True):
+                # A weak float takes floatX, which may have changed since the graph was built.
+                image[old] = cast(new, old.dtype)
     return graph.with_roots([image.get(v, v) for v in graph.roots])
 
 

@@ -3,6 +3,7 @@
 `grad` asks for the same forms, so no rewrite ever has to recognise a gradient.
 """
 
+import math
 from collections.abc import Container
 from typing import Any, Literal, TypeAlias
 
@@ -27,8 +28,11 @@ def stabilise(node: Apply) -> list[Variable] | None:
 
 
 def stable_logarithm(node: Apply, opaque: Container[Variable] = ()) -> Variable | None:
-    """A safe equivalent of a `log` or `log1p` node that bypasses none of `opaque`, or None."""
+    """A safe equivalent of a logarithm's node that bypasses none of `opaque`, or None."""
     match node.op:
+        case Elementwise("log2" | "log10" as name):
+            natural = _Logarithms(opaque).of("x", *node.inputs)
+            return None if natural is None else natural / math.log(2 if name == "log2" else 10)
         case Elementwise("log"):
             return _Logarithms(opaque).of("x", *node.inputs)
         case Elementwise("log1p"):

@@ -7,28 +7,14 @@ from typing import Any
 
 from croton import ops
 from croton.graph import Variable, dtype_name
-from croton.ops import as_variable, constant_value, elementwise, switch
-from croton.ops.scalars import (
-    abs_,
-    eq,
-    isinf,
-    isnan,
-    le,
-    log,
-    maximum,
-    minimum,
-    rint,
-    sgn,
-    sqrt,
-    sub,
-    true_div,
-    trunc,
-)  # fmt: skip
+from croton.ops import as_variable, constant_value, elementwise, scalars, switch
+from croton.ops.promotion import upcast
+from croton.ops.scalars import eq, isinf, isnan, maximum, minimum, sqrt
 from croton.ops.special import Polygamma
 
 __all__ = [
-    "add", "cast", "clip", "copy", "deg2rad", "exp2", "inv", "iround", "isclose", "largest", "log2",
-    "log10", "mul", "pow", "psi", "rad2deg", "round", "smallest", "sqr",
+    "add", "cast", "clip", "copy", "deg2rad", "exp2", "inv", "iround", "isclose", "largest", "mul",
+    "pow", "psi", "rad2deg", "round", "smallest", "sqr",
 ]  # fmt: skip
 
 
@@ -87,22 +73,12 @@ def sqr(x: Any) -> Variable:
 
 def inv(x: Any) -> Variable:
     """`1 / x`."""
-    return true_div(1.0, x)
+    return 1.0 / as_variable(x)
 
 
 def exp2(x: Any) -> Variable:
     """`2 ** x`."""
     return pow(2.0, x)
-
-
-def log2(x: Any) -> Variable:
-    """The logarithm to base 2."""
-    return log(x) / math.log(2)
-
-
-def log10(x: Any) -> Variable:
-    """The logarithm to base 10."""
-    return log(x) / math.log(10)
 
 
 def deg2rad(x: Any) -> Variable:
@@ -117,8 +93,7 @@ def rad2deg(x: Any) -> Variable:
 
 def psi(x: Any) -> Variable:
     """The derivative of `gammaln`."""
-    x = as_variable(x)
-    return Polygamma(0)(x if x.is_float else cast(x, "float64"))
+    return Polygamma(0)(as_float(x))
 
 
 def clip(x: Any, min: Any, max: Any) -> Variable:
@@ -129,11 +104,11 @@ def clip(x: Any, min: Any, max: Any) -> Variable:
 def round(x: Any, mode: str | None = None) -> Variable:
     """The nearest whole float. The `mode` is "half_to_even" or "half_away_from_zero"."""
     if mode in (None, "half_to_even"):
-        return rint(x)
+        return scalars.rint(x)
     if mode != "half_away_from_zero":
         raise ValueError(f"mode must be 'half_to_even' or 'half_away_from_zero', not {mode!r}")
-    whole = trunc(x)
-    return switch(abs(x - whole) >= 0.5, whole + sgn(x), whole)
+    whole = scalars.trunc(x)
+    return switch(abs(x - whole) >= 0.5, whole + scalars.sgn(x), whole)
 
 
 def iround(x: Any, mode: str | None = None) -> Variable:
@@ -145,7 +120,8 @@ def isclose(
     a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Variable:
     """As `numpy.isclose`."""
-    close = eq(a, b) | (le(abs_(sub(a, b)), atol + rtol * abs_(b)) & ~isinf(b))
+    a, b = (x if x.weak else as_float(x) for x in map(as_variable, (a, b)))
+    close = eq(a, b) | (scalars.le(abs(a - b), atol + rtol * abs(b)) & ~isinf(b))
     return close | (isnan(a) & isnan(b)) if equal_nan else close
 
 
@@ -153,6 +129,12 @@ def cast(x: Any, dtype: Any) -> Variable:
     """`x` in `dtype`. The result is never weak."""
     result = ops.cast(as_variable(x), dtype_name(dtype))
     return ops.Identity()(result) if result.weak else result
+
+
+def as_float(value: Any) -> Variable:
+    """`value` in the smallest float dtype that holds it, for formulas that would wrap integers."""
+    x = as_variable(value)
+    return cast(x, upcast(x.dtype, "float32"))
 
 
 def copy(x: Any, name: str | None = None) -> Variable:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from croton.graph import Variable, describe
-from croton.ops import as_variable, length, switch
+from croton.ops import as_size, as_variable, length, switch
 from croton.ops.scalars import minimum
 from croton.tensor.arguments import one_axis
 from croton.tensor.creation import arange, tri, zeros
@@ -47,4 +47,4 @@ def tril(m: Any, k: Any = 0) -> Variable:
 def triu(m: Any, k: Any = 0) -> Variable:
     """`m` with zeros below diagonal `k`."""
     m = as_variable(m)
-    return switch(tri(length(m, -2), length(m, -1), k - 1, "bool"), m.zeros_like(), m)
+    return switch(tri(length(m, -2), length(m, -1), as_size(k) - 1, "bool"), m.zeros_like(), m)

@@ -2,32 +2,22 @@
 
 from typing import Any
 
-import numpy as np
-
 from croton import ops
 from croton.graph import Variable, describe
 from croton.ops import length, sliced
+from croton.ops.promotion import roomy
 from croton.ops.scalars import maximum, neq
 from croton.tensor.arguments import of_rank
 from croton.tensor.arithmetic import cast
 from croton.tensor.creation import arange, ones, zeros
-from croton.tensor.indexing import set_subtensor, take_along_axis
+from croton.tensor.indexing import compress, set_subtensor, take_along_axis
 from croton.tensor.joining import concatenate, repeat
 from croton.tensor.shaping import lines_of, squeeze
 
 __all__ = [
-    "argsort",
-    "bincount",
-    "cumprod",
-    "cumsum",
-    "diff",
-    "fill_diagonal",
-    "repeat",
-    "sort",
-    "squeeze",
-    "to_one_hot",
-    "unique",
-]
+    "argsort", "bincount", "compress", "cumprod", "cumsum", "diff", "fill_diagonal", "repeat",
+    "sort", "squeeze", "to_one_hot", "unique",
+]  # fmt: skip
 
 
 def cumsum(x: Any, axis: int | None = None) -> Variable:
@@ -41,12 +31,7 @@ def cumprod(x: Any, axis: int | None = None) -> Variable:
 
 
 def _cumulative(kind: str, x: Variable, axis: int) -> Variable:
-    return ops.Cumulative(kind, axis)(cast(x, _roomy(x.dtype)))
-
-
-def _roomy(dtype: str) -> str:
-    """Theano keeps totals in the dtype of their terms, in which 256 bytes count as none."""
-    return "int64" if np.dtype(dtype).itemsize < 4 else dtype
+    return ops.Cumulative(kind, axis)(cast(x, roomy(x.dtype)))
 
 
 def diff(x: Any, n: int = 1, axis: int = -1) -> Variable:
@@ -81,7 +66,7 @@ def bincount(
 ) -> Variable:
     """How often each of 0, 1, 2... occurs in `x`, or the total of its `weights`."""
     x = _integer_vector(x, "the argument of bincount")
-    weights = ones(1, _roomy(x.dtype)) if weights is None else of_rank(weights, 1, "the weights")
+    weights = ones(1, roomy(x.dtype)) if weights is None else of_rank(weights, 1, "the weights")
     highest = ops.Pad(0, -1)(cast(x, "int64"), ops.as_size(1), ops.as_size(0)).max()
     bins = zeros(maximum(highest + 1, 0 if minlength is None else minlength), weights.dtype)
     return ops.Scatter("add", wrap=False)(bins, weights, x)

@@ -217,6 +217,6 @@ def nonzero_values(a: Any) -> Variable:
     return take(a, flatnonzero(a))
 
 
-def compress(x: Any, condition: Any, axis: int | None = None) -> Variable:
-    """The slices of `x` along an axis where `condition` holds."""
+def compress(condition: Any, x: Any, axis: int | None = None) -> Variable:
+    """The slices of `x` along an axis where `condition` holds. Also `condition.compress(x)`."""
     return take(x, flatnonzero(condition), axis)

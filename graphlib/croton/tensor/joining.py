@@ -77,7 +77,7 @@ def roll(x: Any, shift: Any, axis: int | None = None) -> Variable:
 def tile(x: Any, reps: Any, ndim: int | None = None) -> Variable:
     """Copies of `x` side by side, `reps[i]` of them along axis `i`."""
     x, counts = as_variable(x), as_shape(reps, ndim if isinstance(reps, Variable) else None)
-    x = ops.with_rank(x, max(x.ndim, len(counts)))
+    x = ops.with_rank(x, max(x.ndim, len(counts), ndim or 0))
     for axis, count in enumerate(counts, x.ndim - len(counts)):
         if ops.constant_value(count) != 1:
             x = _copied(x, axis, count, copies_axis=axis)

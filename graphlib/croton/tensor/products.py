@@ -10,7 +10,7 @@ from croton.graph import Variable, describe
 from croton.ops import as_variable, length, sizes
 from croton.ops.scalars import eq
 from croton.tensor.arguments import one_axis
-from croton.tensor.arithmetic import cast
+from croton.tensor.arithmetic import as_float, cast
 from croton.tensor.shaping import flatten
 
 __all__ = [
@@ -82,8 +82,7 @@ def nearest(points: Any, centroids: Any) -> Variable:
     x, c = ops.promote(points, centroids)
     if (x.ndim, c.ndim) != (2, 2):
         raise TypeError(f"nearest needs two matrices, but got {describe(x)} and {describe(c)}")
-    dtype = np.result_type(x.dtype, "float32").name
-    return ops.Nearest()(cast(x, dtype), cast(c, dtype))
+    return ops.Nearest()(as_float(x), as_float(c))
 
 
 def matmul(a: Any, b: Any) -> Variable:

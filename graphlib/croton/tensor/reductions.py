@@ -153,12 +153,13 @@ def std(
 
 def norm(x: Any, L: float, axis: Any = None, keepdims: bool = False) -> Variable:
     """The `L`-norm of the elements. 0 counts those that aren't zero, and inf takes the largest."""
-    magnitudes = abs(as_variable(x))
+    x = as_variable(x)
+    x = x if x.is_float else cast(x, "float64")
     if L == 0:
         return sum(neq(x, 0), axis, keepdims=keepdims)
     if abs(L) == float("inf"):
-        return (max if L > 0 else min)(magnitudes, axis, keepdims)
-    return _root(sum(sqr(x) if L == 2 else magnitudes**L, axis, keepdims=keepdims), L)
+        return (max if L > 0 else min)(abs(x), axis, keepdims)
+    return _root(sum(sqr(x) if L == 2 else abs(x) ** L, axis, keepdims=keepdims), L)
 
 
 def _root(x: Variable, degree: float) -> Variable:

@@ -15,6 +15,7 @@ POLYNOMIALS = ("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "softplus")
 C_NAMES = {
     **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "erf", "erfc", "pow")},
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    **{name: name for name in ("log2", "log10")},
     "gammaln": "lgamma",
 }
 

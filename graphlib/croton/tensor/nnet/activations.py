@@ -5,9 +5,8 @@ from typing import Any
 from croton import ops
 from croton.graph import Variable, describe
 from croton.ops import as_variable, switch
-from croton.ops.promotion import upcast
 from croton.ops.scalars import expm1
-from croton.tensor.arithmetic import cast, clip
+from croton.tensor.arithmetic import as_float, clip
 
 __all__ = ["elu", "hard_sigmoid", "logsoftmax", "relu", "selu", "softmax", "softsign"]
 
@@ -28,7 +27,7 @@ def _rows(value: Any) -> Variable:
     x = as_variable(value)
     if x.ndim not in (1, 2):
         raise ValueError(f"softmax needs a vector or a matrix, but got {describe(x)}")
-    return ops.with_rank(cast(x, upcast(x.dtype, "float32")), 2)
+    return ops.with_rank(as_float(x), 2)
 
 
 def relu(x: Any, alpha: Any = 0) -> Variable:
@@ -56,5 +55,5 @@ def hard_sigmoid(x: Any) -> Variable:
 
 def softsign(x: Any) -> Variable:
     """`x / (1 + abs(x))`."""
-    x = as_variable(x)
+    x = as_float(x)
     return x / (1 + abs(x))

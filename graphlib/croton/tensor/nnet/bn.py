@@ -11,7 +11,7 @@ from croton.graph import Variable, describe
 from croton.ops import as_variable
 from croton.ops.scalars import sqrt
 from croton.tensor.arguments import some_axes
-from croton.tensor.arithmetic import cast
+from croton.tensor.arithmetic import as_float, cast
 from croton.tensor.reductions import count
 
 
@@ -19,7 +19,7 @@ def batch_normalization(
     inputs: Any, gamma: Any, beta: Any, mean: Any, std: Any, mode: str = "low_mem"
 ) -> Variable:
     """`(inputs - mean) * gamma / std + beta`."""
-    return (as_variable(inputs) - mean) * (as_variable(gamma) / std) + beta
+    return (as_float(inputs) - mean) * (as_variable(gamma) / std) + beta
 
 
 def batch_normalization_train(

@@ -195,8 +195,8 @@ def conv2d_transpose(
     filter_shape: Any = None,
     border_mode: Any = "valid",
     input_dilation: Any = (1, 1),
-    filter_dilation: Any = (1, 1),
     filter_flip: bool = True,
+    filter_dilation: Any = (1, 1),
     num_groups: int = 1,
 ) -> Variable:
     """The adjoint of a `conv2d` with stride `input_dilation` on images of `output_shape`."""

@@ -8,6 +8,7 @@ import numpy as np
 from croton import ops
 from croton.graph import Variable, describe
 from croton.ops import as_size, as_variable, constant_value, length
+from croton.ops.promotion import roomy
 from croton.ops.scalars import maximum, minimum
 from croton.tensor.arguments import as_shape
 from croton.tensor.arithmetic import cast, mul
@@ -83,7 +84,8 @@ def _pool(
         raise TypeError(f"pooling needs a window size and {n} axes or more: got {describe(x)}")
     settings = ws, ws if stride is None else stride, [0] * n if pad is None else pad
     axes = list(map(_Axis, range(x.ndim - n, x.ndim), *(as_shape(s, n) for s in settings)))
-    x = x if x.is_float or mode in ("max", "sum") else cast(x, "float64")
+    if not x.is_float and mode != "max":
+        x = cast(x, roomy(x.dtype) if mode == "sum" else "float64")
 
     extended = x
     for axis in axes:
