@@ -44,10 +44,13 @@ def attributed_to(origin: Origin) -> Iterator[None]:
 def calling_line(call: object = None) -> Origin:
     """The user's line, and the function that it called. If it called none of ours, `call`."""
     frame = sys._getframe(2)
-    while frame.f_back and (code := frame.f_code).co_filename.startswith(_PACKAGE):
+    while caller := frame.f_back:
+        code = frame.f_code
         if not code.co_filename.startswith(_PLUMBING):
+            if not code.co_filename.startswith(_PACKAGE):
+                break
             call = code.co_qualname
-        frame = frame.f_back
+        frame = caller
     return Origin(frame.f_code.co_filename, frame.f_lineno, call)
 
 
