@@ -11,7 +11,10 @@ import croton.tensor as T
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
 @pytest.mark.parametrize(
     ("shape", "axis"),
-    [((9001,), 0), ((10_000, 2), 0), ((3, 9999), 1), ((19, 1), 1), ((5, 21, 11), 1), ((4, 0), 1)],
+    [
+        *[((9001,), 0), ((10_000, 2), 0), ((3, 9999), 1), ((19, 1), 1), ((5, 21, 11), 1)],
+        *[((4, 0), 1), ((11, 3001), 1), ((301, 139), 0)],
+    ],
 )
 def test_running_sums_in_blocks_and_whole(shape, axis, dtype, device, rng):
     x, values = T.tensor(dtype, [False] * len(shape)), rng.integers(-9, 9, shape).astype(dtype)

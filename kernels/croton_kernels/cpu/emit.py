@@ -22,7 +22,7 @@ from ..ir.algebra import is_float
 from ..ir.expr import limits, walk_in_context
 from ..ir.kernel import index_axes
 from ..ir.layout import round_up
-from .schedule import Point, Schedule
+from .schedule import Point, Schedule, key_of
 from .target import Target
 from .tile import Tile
 
@@ -95,6 +95,8 @@ class LoopNest:
         if not axes:
             self.store()
             return []
+        if len(axes) == 1 and self.kernel.totals:
+            return self.carry(axes[0])
         axis, step = axes[0], self.schedule.step(axes[0])
         whole = self.extent(axis) // step
         is_ragged = step > 1 and bool(axis.limit or self.extent(axis) % step)
@@ -126,6 +128,24 @@ class LoopNest:
             body(self.chosen[axis])
         return []
 
+    def carry(self, axis: Axis) -> list[Value]:
+        """The innermost loop, with its totals in registers: threads' totals share cache lines."""
+        tile, before = self.tile, self.kernel.totals
+        held = [(store, point) for store in before for point in tile.points(self.axes[:-1])]
+
+        def step(number: Value, totals: Sequence[Value]) -> list[Value]:
+            with tile.over(axis, number, 1):
+                keys = [key_of(before[store], point) for store, point in held]
+                tile.known.update(zip(keys, totals, strict=True))
+                self.store()
+                return [tile.value(store.value, {**point, axis: 0}) for store, point in held]
+
+        starts = [tile.value(before[store], point) for store, point in held]
+        ends = self.code.loop(0, self.extent(axis), starts, step)
+        for (store, point), end in zip(held, ends, strict=True):
+            tile.memory.write(store, point, end)
+        return []
+
     def extent(self, axis: Axis) -> Any:
         """The size of an axis, or more if all the lanes that this adds fall on padding."""
         if axis.limit:
@@ -140,11 +160,11 @@ class LoopNest:
 
     def store(self) -> None:
         points = self.tile.points(self.axes)
+        stores = [store for store in self.kernel.stores if store not in self.kernel.totals]
         for access in self.late:
             self.tile.memory.prefetch(access, points)
-        for point in self.tile.in_step([store.value for store in self.kernel.stores], points):
+        for point in self.tile.in_step([store.value for store in stores], points):
             # An update in place overwrites what the other stores may still have to read.
-            stores = self.kernel.stores
             values = [[self.tile.value(part, point) for part in factors(s)] for s in stores]
             for store, (value, *factor) in zip(stores, values, strict=True):
                 if store.accumulate:

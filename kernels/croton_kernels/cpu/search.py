@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from operator import attrgetter, itemgetter
 
 from ..ir import Access, Axis, Buffer, Kernel, Layout, Load, Store
@@ -130,6 +131,7 @@ class LaneTrial:
         self.laid = {access: self.wishes.lay(access) for access in search.kernel.accesses}
         self.slots = {a: slots_for(*laid, lane, self.lanes) for a, laid in self.laid.items()}
         self.strides = {access: strides_of(*laid) for access, laid in self.laid.items()}
+        self.orders = search.orders(self.strides)
         self.inner = search.reduction_order(lane, self.strides)
         self.gathers = [a for a in search.kernel.accesses if self.slots[a] >= GATHER * self.lanes]
         # Inside an argmin, a tile's vectors meet one candidate after another, and stay in L1.
@@ -141,9 +143,9 @@ class LaneTrial:
     def choices(self) -> Iterator[Choice]:
         """The tiles that issue fastest, each with the best order found for it."""
         ranked = sorted(((self.issue(s), s) for s in self.tiled()), key=itemgetter(0))
-        is_large, orders = ranked[0][0] > HANDOVER, self.search.orders(self.strides)
+        is_large = ranked[0][0] > HANDOVER
         for issue, tiled in ranked[: FINALISTS if is_large else 1]:
-            best = self.best_of(issue, tiled, orders if is_large else orders[:1])
+            best = self.best_of(issue, tiled, self.orders if is_large else self.orders[:1])
             while self.waits_for_memory(best, issue):
                 other = self.best_of(issue, tiled, self.search.nearby_orders(best.schedule))
                 if other.cycles > 0.98 * best.cycles:
@@ -165,11 +167,11 @@ class LaneTrial:
             for axis in axes
             if layout.locate(read.index, axis)[1] == 1
         ]
-        tiles = Tiling(self.work, base, self.inner, nearness).tiles(turnable)
+        tiles = Tiling(self.work, base, self.inner, nearness).tiles(turnable, self.orders[0])
         return [replace(base, tile=tile) for tile in tiles]
 
     def issue(self, tiled: Schedule) -> float:
-        slots = dict(self.slots)
+        slots = self.slots | dict.fromkeys(chain(*self.search.kernel.totals.items()), 0.0)
         for read in self.work.operands:
             if self.lane in read.axes and self.streams_vectors:
                 slots[read] *= WIDE_LOAD

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import dropwhile
 from math import prod
 
 from ..ir import Axis, Reduce
@@ -33,18 +34,26 @@ class Tiling:
         self.free = [a for a in work.extents if (not core or a in core.axes) and a not in pinned]
         self.free.sort(key=lambda axis: (axis is not base.lane, nearness[axis]))
 
-    def tiles(self, turnable: Sequence[Axis]) -> Iterator[Tile]:
-        """`turnable` are axes along which a load that would be a gather has adjacent elements."""
+    def tiles(self, turnable: Sequence[Axis], order: Sequence[Axis]) -> Iterator[Tile]:
+        """`turnable` are axes along which a load that would be a gather has adjacent elements.
+
+        `order` is that in which the kernel's axes lie in memory.
+        """
         core = self.work.core
         if core and core.op == "dot":
             found, weight = list(self.outer_products(core)), 1
         else:
             weight = max(1, sum(region.instructions for region in self.work.regions))
-            most = CHAINS_AT_ONCE if polynomials(self.work.kernel.roots) else 16
+            kernel = self.work.kernel
+            walks_rows = kernel.totals and not self.base.lane
+            most = CHAINS_AT_ONCE if walks_rows or polynomials(kernel.roots) else 16
             if core:  # what each point has so far stays in registers, beside its next term
-                each = 4 if core in self.work.kernel.located else 2
+                each = 4 if core in kernel.located else 2
                 most = min(most, self.work.machine.target.registers // each)
             found = self.blocks(self.free, max(1, min(most, LARGEST_BODY // weight)))
+            if not core and not turnable:
+                # Many rows at once would be more streams than caches and prefetchers can follow.
+                found = [t for t in found if self.follows(t, [a for a in order if a in self.free])]
             turned = [{axis: min(self.base.lanes, axis.size)} for axis in turnable]
             if lane := self.base.lane:  # two vectors may be what fills a cache line
                 turned += [tile | {lane: 2} for tile in turned if self.units[lane] > 1]
@@ -105,14 +114,12 @@ class Tiling:
 
     def keeps_order(self, tile: Tile) -> bool:
         """Whether each lane meets the terms of an argmax in the order of their positions."""
-        return not any(
-            axis in tile
-            and any(
-                tile.get(later, 1) < self.units[later] or later.limit for later in r.over[n + 1 :]
-            )
-            for r in self.work.kernel.located
-            for n, axis in enumerate(r.over)
-        )
+        return all(self.follows(tile, reduction.over) for reduction in self.work.kernel.located)
+
+    def follows(self, tile: Tile, order: Sequence[Axis]) -> bool:
+        """Whether it unrolls an axis only together with the whole of each later one."""
+        _, *later = [*dropwhile(lambda axis: axis not in tile, order)] or [None]
+        return all(tile.get(axis, 1) >= self.units[axis] and not axis.limit for axis in later)
 
     def unrolled(self, tile: Tile, weight: int) -> Tile:
         """Unrolls the last loop of each innermost reduction, for speed and for pairwise sums."""

@@ -133,6 +133,16 @@ class Kernel:
         return set(self.axes).intersection(*(distinguishes(s.index) for s in self.stores))
 
     @cached_property
+    def totals(self) -> dict[Store, Load]:
+        """The stores that carry a value along the last axis, each with that value a step before."""
+        return {
+            store: before
+            for store in self.stores
+            if not index_axes(store).issuperset(self.axes[-1:])
+            and (before := Load(store.buffer, store.index, None)) in self.loads
+        }
+
+    @cached_property
     def products(self) -> dict[Expr, int]:
         """Each product that is added up, in registers or in memory, and how many times."""
         found = {dot.body: terms for dot, terms in self.reductions.items() if dot.op == "dot"}
