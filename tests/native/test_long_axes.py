@@ -22,6 +22,16 @@ def test_running_sums_in_blocks_and_whole(shape, axis, dtype, device, rng):
     np.testing.assert_array_equal(got, np.cumsum(2 * values, axis), strict=True)
 
 
+@pytest.mark.parametrize("kind", ["max", "min", "prod", "sum"])
+def test_large_columns_are_reduced_a_few_rows_at_a_time(kind, rng, executables, monkeypatch):
+    monkeypatch.setenv("CROTON_THREADS", "2")
+    x, values = T.dmatrix("x"), rng.uniform(0.9, 1.1, (1003, 301))
+    values[[0, 500, 1002], [1, 2, 300]] = np.nan, -np.inf, 7
+    f = croton.function([x], getattr(x, kind)(0))
+    np.testing.assert_allclose(f(values), getattr(values, kind)(0), 1e-12)
+    assert any(store.accumulate for step in executables[0].steps for store in step.kernel.stores)
+
+
 def test_a_running_product_is_carried_in_float64():
     x, factors = T.fvector("x"), np.array([1e30, 1e30, 1e-30, 1e-30], "float32")
     np.testing.assert_allclose(

@@ -16,6 +16,9 @@ from croton_kernels.ir.algebra import call, cast, const, is_float, position, red
 from croton_kernels.ir.expr import volume
 from croton_kernels.ir.kernel import axes_in, fresh_index
 
+# A softmax of more would leave the caches, and then `exp` costs less than a store and two loads.
+MOST_STORED_WEIGHTS = {"float32": 2**21, "float64": 2**22}
+
 
 @singledispatch
 def lower(op: Op, tracer: Tracer, *inputs: Variable) -> Tensor:
@@ -162,8 +165,9 @@ def softmax(op: Op, tracer: Tracer, source: Variable) -> Tensor:
 
     if (ops.Softmax, source) not in tracer.memo:
         shifted = apply("sub", x, reduced(tracer, "max", x, last, keep=True))
-        # Computed again by each reader, which costs less than two more passes through memory.
         weights = Tensor.of(x.shape, lambda index: call("exp", shifted[index]))
+        if tracer.cpu and volume(axes_in(x.index)) <= MOST_STORED_WEIGHTS.get(x.dtype, 0):
+            weights = tracer.settle(weights)
         total = reduced(tracer, "sum", weights, last, keep=True)
         tracer.memo[ops.Softmax, source] = shifted, weights, total
     shifted, weights, total = tracer.memo[ops.Softmax, source]

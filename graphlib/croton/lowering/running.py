@@ -11,9 +11,9 @@ from croton.lowering.rules import lower, reduced
 from croton.lowering.sizes import varies
 from croton.lowering.tracer import Index, Shape, Tensor, Tracer
 from croton.lowering.views import SHORT_LINE, padded, replaced
-from croton_kernels.codegen.reducers import MERGES
 from croton_kernels.ir import Buffer, Expr, Size, Store
 from croton_kernels.ir.algebra import call, cast, const, identity, is_float, linear, load, reduce
+from croton_kernels.ir.expr import MERGES
 from croton_kernels.ir.kernel import axes_in, fresh_index
 
 FEW_LINES = 8  # too few to share among threads and to hide the latency of a carry

@@ -7,13 +7,13 @@ from typing import TypeVar
 
 from ..ir import Kernel, Position, Reduce
 from ..ir.algebra import identity
+from ..ir.expr import MERGES
 from .operations import OPERATIONS
 from .values import Code, Value
 
 State = tuple[Value, ...]  # the value so far, then its position and the runner-up if wanted
 Item = TypeVar("Item")
 
-MERGES = {"sum": "add", "dot": "add", "prod": "mul", "max": "maximum", "min": "minimum"}
 LONGEST_NARROW_SUM = 16  # as many terms as NumPy's pairwise summation adds in a row
 
 

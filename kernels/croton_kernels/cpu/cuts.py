@@ -11,7 +11,7 @@ from ..passes.split import LONGEST_NARROW_DOT, in_rounds, split, split_in_rounds
 from ..passes.stage import Region
 from .machine import Machine
 
-ROWS_AT_ONCE = 8  # of a sum; a product needs twice as many to make up for its partial results
+ROWS_AT_ONCE = 8  # a product needs twice as many to make up for its partial results
 SHORTEST_RUN = 32  # terms, below which partial results cost more than a near operand saves
 THIN = 8  # operations for each byte of the operands
 
@@ -59,9 +59,10 @@ class Cuts:
     def lengths_for_caches(self) -> Iterator[int]:
         lanes, threads, target = self.machine.lanes, self.machine.threads, self.machine.target
         size, total = self.axis.size, sum(self.operand_bytes)
-        if self.reduction.op == "sum" and total > threads * target.l2 and size > 64 * threads:
-            yield ROWS_AT_ONCE
         if self.reduction.op != "dot":
+            is_long = total > threads * target.l2 and size > 64 * threads
+            if is_long and self.reduction not in self.kernel.located:
+                yield ROWS_AT_ONCE
             return
         accurate = LONGEST_NARROW_DOT * size // volume(self.reduction.over)
         left, right = (factor.axes for factor in self.reduction.body.children)

@@ -169,7 +169,8 @@ class LoopNest:
             for store, (value, *factor) in zip(stores, values, strict=True):
                 if store.accumulate:
                     old = self.tile.memory.place(store, point).read()
-                    value = value.fma(factor[0], old) if factor else OPERATIONS["add"](old, value)
+                    merge = OPERATIONS[store.merge]
+                    value = value.fma(factor[0], old) if factor else merge(old, value)
                 self.put(store, point, value)
 
     def put(self, store: Store, point: Point, value: Value) -> None:

@@ -13,6 +13,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 INDEX = "int64"
+# The operation that joins two terms of each kind of reduction.
+MERGES = {"sum": "add", "dot": "add", "prod": "mul", "max": "maximum", "min": "minimum"}
 
 _serials = count()
 _interned: WeakValueDictionary[tuple[object, ...], Expr] = WeakValueDictionary()

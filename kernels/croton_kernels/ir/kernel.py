@@ -31,10 +31,13 @@ from .layout import Layout
 
 @dataclass(frozen=True)
 class Store:
+    """If it accumulates, the operation `merge` joins its value to the old one, in any order."""
+
     buffer: Buffer
     index: tuple[Expr, ...]
     value: Expr
     accumulate: bool = False
+    merge: str = "add"
 
 
 @dataclass(frozen=True)

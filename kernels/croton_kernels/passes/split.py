@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..ir import INDEX, Axis, Buffer, Expr, Kernel, Position, Reduce, RunnerUp, Share, Store
-from ..ir.algebra import cast, const, is_float, load, position, reduce, row_major
-from ..ir.expr import volume, walk, walk_in_context
+from ..ir.algebra import cast, identity, is_float, load, position, reduce, row_major
+from ..ir.expr import MERGES, volume, walk, walk_in_context
 from ..ir.kernel import axes_in, fresh_index, tabulate
 from ..ir.layout import ceil_div
 
@@ -63,7 +63,7 @@ def split(kernel: Kernel, reduction: Reduce, axis: Axis, length: int) -> tuple[K
 def split_in_rounds(
     kernel: Kernel, reduction: Reduce, axis: Axis, length: int, parts: int
 ) -> tuple[Kernel, Kernel, Kernel]:
-    """As `split` for a sum, but each of `parts` partial results adds up several runs in turn.
+    """As `split`, but each of `parts` partial results takes in several runs in turn.
 
     Runs can then be short enough to stay in cache, without a partial result for each. The first
     kernel clears the partial results.
@@ -74,11 +74,11 @@ def split_in_rounds(
     (part, turn), (again,) = fresh_index(shape), fresh_index((parts,))
     dtype = "float64" if reduction.op == "sum" and is_float(reduction.dtype) else reduction.dtype
     partials = Buffer((parts, *(a.extent for a in axes)), dtype)
-    clear = tabulate(partials, lambda _: const(0, dtype), kernel.origins)
+    clear = tabulate(partials, lambda _: identity(reduction.op, dtype), kernel.origins)
     run = run_of(reduction, axis, Share(row_major((part, turn), shape), length))
-    store = Store(partials, (part, *axes), cast(run, dtype), accumulate=True)
+    store = Store(partials, (part, *axes), cast(run, dtype), True, MERGES[reduction.op])
     add = Kernel((*axes_in((part, turn)), *axes), (store,), (), kernel.origins)
-    total = reduce("sum", axes_in((again,)), load(partials, (again, *axes)))
+    total = reduce(reduction.op, axes_in((again,)), load(partials, (again, *axes)))
     return clear, add, kernel.substitute({reduction: cast(total, reduction.dtype)})
 
 
