@@ -11,6 +11,7 @@ from ..ir.algebra import is_float
 from ..ir.layout import ceil_div
 from .cost import Workload
 from .schedule import CHAINS_AT_ONCE, Schedule, polynomials
+from .traffic import ALL_CACHES
 
 Tile = dict[Axis, int]
 
@@ -41,24 +42,30 @@ class Tiling:
         """
         core = self.work.core
         if core and core.op == "dot":
-            found, weight = list(self.outer_products(core)), 1
-        else:
-            weight = max(1, sum(region.instructions for region in self.work.regions))
-            kernel = self.work.kernel
-            walks_rows = kernel.totals and not self.base.lane
-            most = CHAINS_AT_ONCE if walks_rows or polynomials(kernel.roots) else 16
-            if core:  # what each point has so far stays in registers, beside its next term
-                each = 4 if core in kernel.located else 2
-                most = min(most, self.work.machine.target.registers // each)
-            found = self.blocks(self.free, max(1, min(most, LARGEST_BODY // weight)))
-            if not core and not turnable:
-                # Many rows at once would be more streams than caches and prefetchers can follow.
-                found = [t for t in found if self.follows(t, [a for a in order if a in self.free])]
-            turned = [{axis: min(self.base.lanes, axis.size)} for axis in turnable]
-            if lane := self.base.lane:  # two vectors may be what fills a cache line
-                turned += [tile | {lane: 2} for tile in turned if self.units[lane] > 1]
-            found += [t for t in turned if set(t) <= set(self.free) and self.keeps_order(t)]
-        return (tile | self.unrolled(tile, weight) for tile in found)
+            return (tile | self.unrolled(tile, 1) for tile in self.outer_products(core))
+        weight = max(1, sum(region.instructions for region in self.work.regions))
+        found = self.blocks(self.free, max(1, min(self.most_points(), LARGEST_BODY // weight)))
+        if not core and not turnable:
+            # Many rows at once would be more streams than caches and prefetchers can follow.
+            found = [t for t in found if self.follows(t, [a for a in order if a in self.free])]
+        return (tile | self.unrolled(tile, weight) for tile in found + self.squares(turnable))
+
+    def most_points(self) -> int:
+        kernel, core = self.work.kernel, self.work.core
+        walks_rows = kernel.totals and not self.base.lane
+        most = CHAINS_AT_ONCE if walks_rows or polynomials(kernel.roots) else 16
+        # What each point of a reduction has so far stays in registers, beside its next term.
+        each = 4 if core in kernel.located else 2 if core else 1
+        return min(most, self.work.machine.target.registers // each)
+
+    def squares(self, turnable: Sequence[Axis]) -> list[Tile]:
+        """Tiles whose vectors can be turned in registers."""
+        found = [{axis: min(self.base.lanes, axis.size)} for axis in turnable]
+        if (lane := self.base.lane) and self.units[lane] > 1:
+            # Two vectors may be what fills a cache line, and main memory likes lines in pairs.
+            is_far = self.work.kernel.traffic > 2 * ALL_CACHES and self.units[lane] > 16
+            found += [tile | {lane: 4 if is_far else 2} for tile in found]
+        return [tile for tile in found if set(tile) <= set(self.free) and self.keeps_order(tile)]
 
     def outer_products(self, dot: Reduce) -> Iterator[Tile]:
         """Tiles whose accumulators and operands all stay in registers."""
