@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from ctypes import addressof, c_char
+from functools import partial
+from math import prod
 
 import numpy as np
 
@@ -10,15 +13,21 @@ from .host import usable_memory
 from .ir import Buffer, Layout
 from .ir.layout import CACHE_LINE
 
+WORTH_ALIGNING = 2**15  # bytes, for which vectors that span two cache lines cost more than a view
 SHORTEST_PADDED_ROW = 3 * CACHE_LINE  # so that padding adds a third at most
 
 
-def aligned_empty(size: int, dtype: str) -> np.ndarray:
-    """A vector that starts on a cache line."""
-    length = size * np.dtype(dtype).itemsize
-    room = np.empty(length + CACHE_LINE, np.uint8)
-    start = -room.ctypes.data % CACHE_LINE
-    return room[start : start + length].view(dtype)
+def aligned_empty(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
+    """An array that starts on a cache line."""
+    room = np.empty(prod(shape) * dtype.itemsize + CACHE_LINE, np.uint8)
+    address = addressof(c_char.from_buffer(room))  # `room.ctypes` would take microseconds
+    return np.ndarray(shape, dtype, room, -address % CACHE_LINE)
+
+
+def allocator(shape: Sequence[int], dtype: np.dtype) -> Callable[[], np.ndarray]:
+    """Makes a new result at each call."""
+    is_large = prod(shape) * dtype.itemsize >= WORTH_ALIGNING
+    return partial(aligned_empty if is_large else np.empty, shape, dtype)
 
 
 def require_memory(size: int, buffers: Iterable[Buffer]) -> None:
@@ -41,7 +50,7 @@ def resident_layout(buffer: Buffer) -> Layout:
 def resident_copy(array: np.ndarray) -> np.ndarray:
     """A copy in the resident layout."""
     layout = resident_layout(Buffer(array.shape, array.dtype.name))
-    memory = aligned_empty(layout.size, array.dtype.name)
+    memory = aligned_empty([layout.size], array.dtype)
     memory[:] = 0
     strides = [stride * array.itemsize for stride in layout.strides]
     copy: np.ndarray = np.ndarray(array.shape, array.dtype, memory, strides=strides)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import starmap
+from operator import call
 from typing import NoReturn
 from weakref import WeakSet
 
@@ -81,13 +81,13 @@ class Stretch:
             if shapes != self.shapes:
                 self.select(shapes)
             for version in self.candidates:
-                results = [*starmap(version.empty, version.results)]
+                results = [*map(call, version.allocators)]
                 status = version.run((*arguments, *self.state, *results))
                 if status != ASSUMPTION_FAILED:
                     break
             else:
                 for version in self.further_versions(arguments):
-                    results = [*starmap(version.empty, version.results)]
+                    results = [*map(call, version.allocators)]
                     status = version.run((*arguments, *self.state, *results))
                     if status != ASSUMPTION_FAILED:
                         break

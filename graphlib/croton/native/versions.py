@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from math import prod
 
@@ -13,7 +13,7 @@ from croton.graph.variable import assign_together
 from croton.lowering.sizes import Point, Sizes, sampled, values_at, varies
 from croton.lowering.specialise import Specialised
 from croton.lowering.tracer import ASSUMPTION_FAILED, Tracer
-from croton_kernels.arrays import aligned_empty
+from croton_kernels.arrays import allocator
 from croton_kernels.cpu.target import Target
 from croton_kernels.ir import Buffer, Layout, Routine, Size
 from croton_kernels.ir.expr import capacity
@@ -24,7 +24,6 @@ Place = tuple[int, int]  # the number of an array, and one of its axes or VALUE
 
 VALUE = -1
 EXACT_VERSIONS = 2  # as for full minibatches and a last short one, which should run at full speed
-WORTH_ALIGNING = 2**18  # bytes, for which vectors that span two cache lines cost more than a view
 MODEST_BUFFER = 2**28  # bytes
 MOST_INFLATION = 64  # how many times larger than needed a buffer beyond that may be
 
@@ -36,20 +35,12 @@ class Version:
         self, made: Specialised, runnable: Runnable, run: Run | None = None, point: Point = ()
     ) -> None:
         self.runnable, self.run, self.fallible = runnable, run or runnable.run, made.fallible
-        self.results = [
-            (values_at(b.sizes, point), np.dtype(b.dtype)) for b in made.routine.results
+        self.allocators = [
+            allocator(values_at(b.sizes, point), np.dtype(b.dtype)) for b in made.routine.results
         ]
-        is_large = any(
-            prod(shape) * dtype.itemsize >= WORTH_ALIGNING for shape, dtype in self.results
-        )
-        self.empty: Callable[..., np.ndarray] = aligned_array if is_large else np.empty
         self.replaced = [target.storage for target in made.replaced]
         if self.replaced:
             self.run = partial(run_and_replace, self.run, self.replaced)
-
-
-def aligned_array(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    return aligned_empty(prod(shape), dtype.name).reshape(shape)
 
 
 def run_and_replace(run: Run, storages: list[Storage], arrays: tuple[np.ndarray, ...]) -> int:

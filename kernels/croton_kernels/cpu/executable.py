@@ -31,7 +31,7 @@ class Executable:
             thread_count(),
         )
         parts, temporaries, size = blueprint(routine, self.target, self.threads)
-        arena = aligned_empty(size, "uint8")
+        arena = aligned_empty([size], np.dtype("uint8"))
         self.constants = [np.ascontiguousarray(array) for array in routine.constants.values()]
         self.temporaries = [arena[start:][:length] for start, length in temporaries]
         passed = len(routine.arguments) + len(routine.results)

@@ -60,7 +60,7 @@ class Helpers:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.words = immortal(aligned_empty(Team.SEATS + size * Seat.LENGTH, "int64"))
+        self.words = immortal(aligned_empty([Team.SEATS + size * Seat.LENGTH], np.dtype("int64")))
         self.address = self.words.ctypes.data
         self.start()
         os.register_at_fork(after_in_child=self.start)

@@ -39,7 +39,7 @@ class Emulator:
     def allocate(self, size: int) -> int:
         if size + sum(map(len, self._memory.values())) > self.capacity:
             raise MemoryError
-        memory = aligned_empty(size, "uint8")
+        memory = aligned_empty([size], np.dtype("uint8"))
         memory[:] = GARBAGE
         self._memory[memory.ctypes.data] = memory
         return int(memory.ctypes.data)
