@@ -42,15 +42,19 @@ class Laid(NamedTuple):
             total *= count
         return max(total, rows * CACHE_LINE)  # however short, a row takes a line
 
-    def is_streamed(self, loops: Sequence[Axis], extents: Reach) -> bool:
+    def is_streamed(self, nest: Nest, loops: Sequence[Axis]) -> bool:
         """Whether the inner loops move it to nearby memory, in few rows at a time."""
-        rows = 1
+        layout, itemsize, rows = self.layout, self.access.buffer.itemsize, 1
         for axis in reversed(loops):
-            if dims := [dim for dim, at in enumerate(self.access.index) if axis in at.axes]:
-                pitch = min(self.layout.strides[dim] for dim in dims) * self.access.buffer.itemsize
-                if self.layout.inner in dims or pitch <= 8 * CACHE_LINE:
+            moved = nest.shares.get(axis, axis)
+            dims = [dim for dim, at in enumerate(self.access.index) if moved in at.axes]
+            if layout.inner in dims:  # a short row ends before a prefetcher has noticed it
+                if layout.block or nest.extents[axis] * itemsize > 4 * CACHE_LINE:
                     break
-                rows *= extents[axis]
+            elif dims:
+                if min(layout.strides[dim] for dim in dims) * itemsize <= 8 * CACHE_LINE:
+                    break
+                rows *= nest.extents[axis]
         return rows <= STREAMS
 
     def is_foreign(self, divided: set[Axis]) -> bool:
@@ -82,7 +86,7 @@ class Nest(NamedTuple):
         """Grows the nest from the inside: a loop reuses data if one pass of it fits the cache."""
         passes = {axis: ceil_div(self.extents[axis], schedule.step(axis)) for axis in self.loops}
         moving = [axis for axis in self.loops if passes[axis] > 1]
-        weights = [1 if laid.is_streamed(moving, self.extents) else STRIDED for laid in accesses]
+        weights = [1 if laid.is_streamed(self, moving) else STRIDED for laid in accesses]
         reach = {**self.extents, **{axis: schedule.step(axis) for axis in moving}}
 
         def footprint() -> tuple[float, float]:

@@ -37,7 +37,7 @@ def bandwidth() -> float:
 def for_each_thread(chains: int, length: int, dtype: str) -> np.ndarray:
     """Zeros, as (thread, chain, vector, lane)."""
     lanes = current_target().vector_bytes // np.dtype(dtype).itemsize
-    vectors = aligned_empty(thread_count() * chains * length * lanes, dtype)
+    vectors = aligned_empty([thread_count() * chains * length * lanes], np.dtype(dtype))
     vectors[:] = 0
     return vectors.reshape(-1, chains, length, lanes)
 
