@@ -11,6 +11,7 @@ from llvmlite import ir
 from .values import INT32, Code, Value, concatenated, llvm_type
 
 VECTOR_ABI = {16: "b", 32: "d", 64: "e"}  # how a symbol names each x86 register, by its bytes
+INEXACT_ON_VECTORS = {"log10"}  # it misses 1e7, so that rounding up would count a digit too many
 
 
 @cache
@@ -30,7 +31,7 @@ def through_library(name: str, *operands: Value) -> Value:
         lanes = min(x.lanes, 8 * code.x86_bytes // x.bits)
         abi = VECTOR_ABI.get(lanes * x.bits // 8)
         whole = f"_ZGV{abi}N{lanes}{'v' * len(args)}_{symbol}"
-        if abi and hasattr(vector_library(), whole):
+        if abi and symbol not in INEXACT_ON_VECTORS and hasattr(vector_library(), whole):
             pieces = zip(*(arg.pieces(lanes) for arg in args), strict=True)
             return concatenated([call(whole, *piece) for piece in pieces])
         symbol = by_lane(symbol, x, len(args))
