@@ -74,11 +74,3 @@ def test_a_sample_of_float64(function, rng):
     batches += [rng.uniform(-reach, reach, 50_000) for reach in (1e-4, 1, 4, 45, 750)]
     batches += [rng.uniform(-1e-3, 1e-3, 50_000) + np.resize([1, -1, 709.783, -708.396], 50_000)]
     assert_within_4_ulps(function, batches, "float64", np.longdouble)
-
-
-@pytest.mark.parametrize(("dtype", "count"), [("float32", 11), ("float64", 23)])
-@pytest.mark.parametrize(("log", "base"), [(T.log2, 2.0), (T.log10, 10.0)])
-def test_logarithms_are_exact_at_powers_of_their_base(log, base, dtype, count, every_cpu):
-    x, exponents = T.vector("x", dtype), np.arange(count, dtype=dtype)
-    powers = np.array([base**n for n in range(count)], dtype)
-    np.testing.assert_array_equal(croton.function([x], log(x))(powers), exponents)

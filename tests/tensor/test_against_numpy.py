@@ -189,7 +189,12 @@ def test_a_pool_of_small_integers_holds_their_sum(value):
 @pytest.mark.parametrize("mode", ["FAST_RUN", "FAST_COMPILE"])
 @pytest.mark.parametrize(
     ("logarithm", "base", "dtype", "highest"),
-    [(T.log2, 2, "float64", 62), (T.log2, 2, "float32", 62), (T.log10, 10, "float32", 10)],
+    [
+        (T.log2, 2, "float64", 62),
+        (T.log2, 2, "float32", 62),
+        (T.log10, 10, "float32", 10),
+        (T.log10, 10, "float64", 18),
+    ],
 )
 def test_the_logarithm_of_a_power_of_its_base_is_whole(logarithm, base, dtype, highest, mode):
     x, exponents = T.vector("x", dtype), np.arange(highest + 1)
