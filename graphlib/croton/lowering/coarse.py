@@ -18,9 +18,8 @@ from croton.lowering.rules import reduced
 from croton.lowering.sizes import varies
 from croton.lowering.tracer import Index, Tensor, Tracer
 from croton.lowering.views import padded
-from croton_kernels.ir import Axis, Buffer, Expr, Reduce, RunnerUp, Share, Store
+from croton_kernels.ir import Axis, Expr, Reduce, RunnerUp, Share
 from croton_kernels.ir.algebra import FALSE, call, cast, const, linear, position, reduce
-from croton_kernels.ir.kernel import shape_of
 from croton_kernels.ir.layout import round_up
 
 Skip = Callable[[Expr], Expr]
@@ -99,13 +98,11 @@ def squared_lengths(tracer: Tracer, rows: Tensor, dtype: str) -> Tensor:
     return reduced(tracer, "sum", squares, [1], keep=False)
 
 
-def ranked(tracer: Tracer, row: Expr, best: Expr, doubt: Expr) -> tuple[Tensor, Tensor]:
+def ranked(tracer: Tracer, row: Expr, best: Expr, doubt: Expr) -> list[Tensor]:
     """For each row, where a minimum is, and whether it leads by more than `doubt`."""
     assert isinstance(best, Reduce)
     results = position(best, best.over), call("gt", RunnerUp(best), call("add", best, doubt))
-    stores = [Store(Buffer(shape_of((row,)), value.dtype), (row,), value) for value in results]
-    tracer.emit((row,), *stores)
-    return Tensor.stored(stores[0].buffer), Tensor.stored(stores[1].buffer)
+    return tracer.store_together((row,), results)
 
 
 def screened(tracer: Tracer, scores: Scores, in_floats: Callable[[Skip], Tensor]) -> Tensor:
@@ -159,7 +156,7 @@ class Screen:
 
         return self.tracer.compute((count, half), element)
 
-    def rank(self, rows: int, skipped: Expr) -> tuple[Tensor, Tensor]:
+    def rank(self, rows: int, skipped: Expr) -> list[Tensor]:
         scores, (count, columns) = self.scores, self.scores.rows.c.shape
         row, k, j = Axis(rows), Axis(count), Axis(self.x.shape[1])
         x_length, x_unit = scores.rows.x_lengths[row,], self.x_unit[row,]

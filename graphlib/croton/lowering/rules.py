@@ -115,13 +115,12 @@ def extreme(tracer: Tracer, kind: str, source: Variable, axes: Sequence[int]) ->
     if key not in tracer.memo:
         index = index_for_positions(x.shape, axes)
         over = axes_in(tuple(index[axis] for axis in axes))
-        kept = [axis for axis in range(len(x.shape)) if axis not in axes]
-        shape, outer = tuple(x.shape[a] for a in kept), tuple(index[a] for a in kept)
+        outer = tuple(at for axis, at in enumerate(index) if axis not in axes)
         value = reduce(kind, over, x[index])
         place = position(value, over)
         if volume(over) <= 256:  # as in pooling, where the backward pass reads them all again
             place = cast(place, "uint8")
-        tracer.memo[key] = tracer.store_together(shape, outer, [value, place])
+        tracer.memo[key] = tracer.store_together(outer, [value, place])
     return tracer.memo[key]
 
 

@@ -149,15 +149,15 @@ class Sparsity:
             found = shift_factor_instead(found, dim)
         total = self.summed(found, terms, dense) if found.is_regular else dense
         if total is not dense and found.factor is not source().factor:
-            self.redo_unless_finite(entries, total)
+            self.redo_unless_finite(entries(), total)
         return total
 
-    def redo_unless_finite(self, entries: Callable[[], Entries], total: Tensor) -> None:
+    def redo_unless_finite(self, found: Entries, total: Tensor) -> None:
         """A padded factor's zeros would spread an infinite value, as NaN, to where it has no term.
 
         So in that rare case the entries are added one by one. Otherwise no loop here has a round.
         """
-        tracer, value = self.tracer, entries().value
+        tracer, value = self.tracer, found.value
         over = sorted(value.axes, key=attrgetter("serial"))
         nothing = reduce("sum", over, call("sub", value, value))
         is_spoilt = tracer.compute((), lambda _: call("isnan", nothing)).element
@@ -168,16 +168,19 @@ class Sparsity:
             kernel = Kernel(gated, (store,), origins=tracer.origins)
             tracer.kernels.append(kernel.substitute(dict(zip(axes, gated, strict=True))))
 
-        found = entries()
-        assert isinstance(total.element, Load) and found.factor is not None
+        assert isinstance(total.element, Load)
         buffer, at = total.element.buffer, tuple(substitute(at, found.winners) for at in found.at)
         if_spoilt(axes_in(total.index), Store(buffer, total.index, const(0, total.dtype)))
-        term = call("gate", found.value, tracer.settle(found.factor)[found.factor_at])
-        if_spoilt(found.axes, Store(buffer, at, substitute(term, found.winners), accumulate=True))
+        if_spoilt(found.axes, Store(buffer, at, self.term("gate", found), accumulate=True))
+
+    def term(self, times: str, found: Entries) -> Expr:
+        """What one entry adds."""
+        assert found.factor is not None
+        factor = self.tracer.settle(found.factor)[found.factor_at]
+        return substitute(call(times, found.value, factor), found.winners)
 
     def summed(self, found: Entries, dense_terms: int, dense: Tensor) -> Tensor:
         """The tensor that regular entries make, if that takes fewer vector operations."""
-        assert found.factor is not None
         # Winners differ along the sparse operand's axes, so only the others can fill a vector.
         varying = found.value.axes.union(*(place.axes for place in found.winners.values()))
         sizes = [axis.size for axis in found.axes if axis not in varying]
@@ -185,10 +188,9 @@ class Sparsity:
         if filled * dense_terms < LEAST_GAIN * volume(found.axes):
             return dense
         tracer = self.tracer
-        term = call("mul", found.value, tracer.settle(found.factor)[found.factor_at])
         kept = tuple(axis for axis in found.axes if any(axis in at.axes for at in found.at))
         over = [axis for axis in found.axes if axis not in kept]
-        total = reduce("dot", over, substitute(term, found.winners))
+        total = reduce("dot", over, self.term("mul", found))
         writes_each_once = shape_of(found.at) == dense.shape and len(kept) == len(axes_in(found.at))
         if writes_each_once:
             return Tensor.stored(tracer.store(Tensor(dense.shape, found.at, total)))

@@ -16,7 +16,7 @@ from croton.lowering.sizes import Point, Sizes, sampled
 from croton_kernels.cpu.target import Target
 from croton_kernels.ir import Affine, Axis, Buffer, Check, Const, Expr, Kernel, Load, Size, Store
 from croton_kernels.ir.algebra import TRUE, call, const, load, substitute
-from croton_kernels.ir.kernel import axes_in, fresh_index
+from croton_kernels.ir.kernel import axes_in, fresh_index, shape_of
 
 Index = tuple[Expr, ...]
 Shape = tuple[Size, ...]
@@ -112,9 +112,9 @@ class Tracer:
         self.emit(tensor.index, Store(buffer, tensor.index, tensor.element))
         return buffer
 
-    def store_together(self, shape: Shape, index: Index, values: Sequence[Expr]) -> list[Tensor]:
+    def store_together(self, index: Index, values: Sequence[Expr]) -> list[Tensor]:
         """One kernel for several results, such as those of one reduction."""
-        stores = [Store(Buffer(shape, value.dtype), index, value) for value in values]
+        stores = [Store(Buffer(shape_of(index), value.dtype), index, value) for value in values]
         self.emit(index, *stores)
         return [Tensor.stored(store.buffer) for store in stores]
 
