@@ -82,8 +82,8 @@ def test_saved_names_and_fields_never_change():
         "GradScale": "factor", "Identity": "", "Iota": "", "Length": "axis", "LogSoftmax": "",
         "Nonzero": "", "Order": "axis", "Pad": "axis fill", "Polygamma": "order",
         "Reduce": "kind axes", "Reshape": "", "Scan": "body n_sequences n_states until truncate",
-        "Scatter": "kind wrap", "Slice": "axis", "Softmax": "", "SumTo": "", "Unbroadcast": "axes",
-        "Unslice": "axis", "Windows": "n", "ZeroGrad": "",
+        "Scatter": "kind wrap", "Slice": "axis", "Softmax": "", "Sort": "axis", "SumTo": "",
+        "Unbroadcast": "axes", "Unslice": "axis", "Windows": "n", "ZeroGrad": "",
     }  # fmt: skip
     for name, fields in saved.items():
         assert set(fields.split()) <= set(pickling.OPERATIONS[name].__dataclass_fields__)

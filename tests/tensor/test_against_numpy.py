@@ -45,6 +45,8 @@ SAME_SPELLING = {
     "var with ddof": (lambda m, t: t.var(axis=(0, 2), ddof=1) + t.std(ddof=1), CUBE),
     "prod with zeros": (lambda m, z: z.prod(axis=1), WITH_ZEROS),
     "cumprod with zeros": (lambda m, z: z.cumprod(axis=1), WITH_ZEROS),
+    "sort along an inner axis": (lambda m, t: m.sort(t, axis=1) * t, CUBE),
+    "mask of three axes": (lambda m, t: t[t > 0.1], CUBE),
     "dot": (lambda m, t, s: m.dot(t, s), CUBE, STACK),
     "outer": (lambda m, v, w: m.outer(v, w), V, W),
     "tensordot": (lambda m, t, s: m.tensordot(t, s, [[0, 2], [0, 1]]), CUBE, STACK),
@@ -200,6 +202,13 @@ def test_the_logarithm_of_a_power_of_its_base_is_whole(logarithm, base, dtype, h
     x, exponents = T.vector("x", dtype), np.arange(highest + 1)
     found = croton.function([x], logarithm(x), mode)((base**exponents).astype(dtype))
     assert found.tolist() == exponents.tolist()
+
+
+@pytest.mark.parametrize("shape", [(5,), (3, 1, 4), (2, 0, 3), (3, 0)])
+def test_nonzero_gives_every_coordinate(shape, rng):
+    values = rng.choice([0, -0.0, 2, np.nan], shape)
+    found = T.nonzero(croton.shared(values), return_matrix=True).eval()
+    np.testing.assert_array_equal(found, np.array(values.nonzero()), strict=True)
 
 
 def test_an_unsigned_number_of_a_diagonal():

@@ -6,7 +6,7 @@ from croton.ops.choice import Choose
 from croton.ops.constants import as_variable, constant, constant_value
 from croton.ops.contract import Contract
 from croton.ops.elementwise import RULES, Elementwise, ScalarFunction, elementwise, gate, switch
-from croton.ops.gather import Gather, Scatter
+from croton.ops.gather import Gather, Scatter, take_along_axis
 from croton.ops.identity import (
     Assert,
     DisconnectedGrad,
@@ -17,7 +17,7 @@ from croton.ops.identity import (
     ZeroGrad,
     conform,
 )
-from croton.ops.irregular import Cumulative, Nonzero, Order
+from croton.ops.irregular import Cumulative, Nonzero, Order, Sort
 from croton.ops.nearest import Nearest
 from croton.ops.promotion import Cast, as_size, cast, promote
 from croton.ops.reduce import ArgReduce, Reduce

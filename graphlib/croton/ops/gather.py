@@ -6,7 +6,7 @@ from croton.graph import Gradients, Primitive, TensorType, Variable
 from croton.ops.constants import constant
 from croton.ops.elementwise import elementwise, switch
 from croton.ops.reduce import positions
-from croton.ops.shape import SumTo, along, broadcast_pattern, filled, sizes, with_rank
+from croton.ops.shape import Iota, SumTo, along, broadcast_pattern, filled, sizes, with_rank
 
 
 class Gather(Primitive):
@@ -69,3 +69,10 @@ def _checked(
             if not (-n if wrap else 0) <= extreme < n:
                 raise IndexError(f"index {extreme} is out of range for an axis of length {n}")
     return indices
+
+
+def take_along_axis(x: Variable, indices: Variable, axis: int) -> Variable:
+    """From each line of `x` along `axis`, the elements at that line of `indices`."""
+    everywhere = [along(Iota()(n), [a], x.ndim) for a, n in enumerate(sizes(x))]
+    everywhere[axis] = indices
+    return Gather()(x, *everywhere)

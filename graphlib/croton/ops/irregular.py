@@ -4,6 +4,7 @@ import numpy as np
 
 from croton.graph import Gradients, Primitive, TensorType, Variable
 from croton.ops.elementwise import elementwise, switch
+from croton.ops.gather import take_along_axis
 from croton.ops.promotion import cast
 from croton.ops.slicing import sliced
 
@@ -15,7 +16,12 @@ class Nonzero(Primitive):
         return TensorType("int64", [False, False])
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
-        return np.array(x.nonzero(), "int64")
+        # NumPy searches a vector many times faster than a matrix.
+        coordinates = [np.flatnonzero(x)]
+        for size in x.shape[:0:-1]:
+            outer = coordinates[0] // size
+            coordinates[:1] = outer, coordinates[0] - outer * size
+        return np.array(coordinates, "int64")
 
 
 class Order(Primitive):
@@ -28,6 +34,22 @@ class Order(Primitive):
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         return np.argsort(x, self.axis, kind="stable")
+
+
+class Sort(Primitive):
+    """`x` in ascending order along an axis. Far faster than to find that order and follow it."""
+
+    axis: int
+
+    def infer(self, x: Variable) -> TensorType:
+        return x.type
+
+    def evaluate(self, x: np.ndarray) -> np.ndarray:
+        return np.sort(x, self.axis)
+
+    def pullback(self, g: Variable, z: Variable, x: Variable) -> Gradients:
+        order = Order(self.axis)
+        return [take_along_axis(g, order(order(x)), self.axis)]
 
 
 class Cumulative(Primitive):

@@ -10,7 +10,7 @@ from croton.ops.scalars import maximum, neq
 from croton.tensor.arguments import of_rank
 from croton.tensor.arithmetic import cast
 from croton.tensor.creation import arange, ones, zeros
-from croton.tensor.indexing import compress, set_subtensor, take_along_axis
+from croton.tensor.indexing import compress, set_subtensor
 from croton.tensor.joining import concatenate, repeat
 from croton.tensor.shaping import lines_of, squeeze
 
@@ -51,7 +51,7 @@ def argsort(a: Any, axis: int | None = -1, kind: Any = None, order: Any = None) 
 def sort(a: Any, axis: int | None = -1, kind: Any = None, order: Any = None) -> Variable:
     """`a` in ascending order along an axis."""
     a, axis = lines_of(a, axis)
-    return take_along_axis(a, argsort(a, axis), axis)
+    return ops.Sort(axis)(a)
 
 
 def unique(x: Any) -> Variable:

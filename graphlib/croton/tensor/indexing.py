@@ -191,13 +191,6 @@ def take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") -> 
     return a[(*[slice(None)] * axis, indices)]
 
 
-def take_along_axis(x: Variable, indices: Variable, axis: int) -> Variable:
-    """From each line of `x` along `axis`, the elements at that line of `indices`."""
-    everywhere = [ops.along(ops.Iota()(n), [a], x.ndim) for a, n in enumerate(sizes(x))]
-    everywhere[axis] = indices
-    return ops.Gather()(x, *everywhere)
-
-
 def nonzero(a: Any, return_matrix: bool = False) -> Any:
     """The coordinates of the non-zero elements: a tuple with a vector for each axis."""
     a = as_variable(a)

@@ -22,7 +22,6 @@ from croton.tensor.arguments import as_shape
 from croton.tensor.arithmetic import cast, mul
 from croton.tensor.creation import arange
 from croton.tensor.extra_ops import argsort, cumsum
-from croton.tensor.indexing import take_along_axis
 from croton.tensor.shaping import shape_padright
 
 _GAMMA = 0x9E3779B97F4A7C15
@@ -134,7 +133,7 @@ class RandomStreams:
     def shuffle_row_elements(self, input: Any) -> Variable:
         """`input` with each line along its last axis in an order of its own."""
         x = as_variable(input)
-        return take_along_axis(x, argsort(self._bits(sizes(x))), x.ndim - 1)
+        return ops.take_along_axis(x, argsort(self._bits(sizes(x))), x.ndim - 1)
 
     def choice(
         self,
