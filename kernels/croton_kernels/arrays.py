@@ -20,7 +20,7 @@ SHORTEST_PADDED_ROW = 3 * CACHE_LINE  # so that padding adds a third at most
 def aligned_empty(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
     """An array that starts on a cache line."""
     room = np.empty(prod(shape) * dtype.itemsize + CACHE_LINE, np.uint8)
-    address = addressof(c_char.from_buffer(room))  # `room.ctypes` would take microseconds
+    address = addressof(c_char.from_buffer(room.data))  # `room.ctypes` would take microseconds
     return np.ndarray(shape, dtype, room, -address % CACHE_LINE)
 
 

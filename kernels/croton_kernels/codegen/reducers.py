@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import TypeVar
 
 from ..ir import Kernel, Position, Reduce
@@ -25,10 +26,10 @@ def pairwise(merge: Callable[[Item, Item], Item], items: Sequence[Item]) -> Item
 
 
 class Reducer:
-    """`rounds` is how many times one accumulator is added to."""
+    """Each of the accumulators that run `abreast` is added to in `rounds` rounds."""
 
-    def __init__(self, code: Code, reduction: Reduce, rounds: int) -> None:
-        self.code, self.reduction = code, reduction
+    def __init__(self, code: Code, reduction: Reduce, rounds: int, abreast: int = 1) -> None:
+        self.code, self.reduction, self.abreast = code, reduction, abreast
         self.combine = OPERATIONS[MERGES[reduction.op]]
         self.neutral = code.constant(identity(reduction.op, reduction.dtype).value, reduction.dtype)
         long_sum = reduction.op == "sum" and rounds > LONGEST_NARROW_SUM
@@ -81,9 +82,12 @@ class Locator(Reducer):
         return ~no_better & best.equals(best)
 
     def take(self, state: State, terms: Sequence[State]) -> State:
-        for term in terms:
-            state = choose(self.beats(term[0], state[0]), term, state)
-        return state
+        if self.abreast == 1:  # nothing else would fill the waits of one long chain
+            terms = [pairwise(self.better, terms)]
+        return reduce(self.better, terms, state)
+
+    def better(self, earlier: State, later: State) -> State:
+        return choose(self.beats(later[0], earlier[0]), later, earlier)
 
     def merge(self, a: State, b: State) -> State:
         earlier = (b[1] < a[1]) & ~self.beats(a[0], b[0])
@@ -105,7 +109,7 @@ class Ranker(Locator):
         for term in terms:
             _, loser = self.ranked(term[0], state[0])
             second, _ = self.ranked(loser, state[2])
-            state = *super().take(state[:2], [term]), second
+            state = *self.better(state[:2], term), second
         return state
 
     def merge(self, a: State, b: State) -> State:

@@ -170,10 +170,7 @@ class Workload:
             reduction = region.around[-1]
             length = prod([passes[axis] for axis in reduction.over])
             if length > 1:
-                # An argmax takes its terms one by one, and other reductions pair theirs first.
-                is_serial = reduction in self.kernel.located
-                chain = copies(frozenset(reduction.over)) if is_serial else 1
-                one_pass = max(one_pass, chain * LATENCY) + LOOP_EXIT / length
+                one_pass = max(one_pass, LATENCY) + LOOP_EXIT / length
             if lane in reduction.over:  # the lanes are combined at the end
                 one_pass += (2.5 * copies(reduction.axes) + 3 * LATENCY) / length
         return code + one_pass * prod([passes[axis] for axis in self.loops_of(region)])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from operator import attrgetter, itemgetter
 
 from ..ir import Access, Axis, Buffer, Kernel, Layout, Load, Store
@@ -171,7 +170,9 @@ class LaneTrial:
         return [replace(base, tile=tile) for tile in tiles]
 
     def issue(self, tiled: Schedule) -> float:
-        slots = self.slots | dict.fromkeys(chain(*self.search.kernel.totals.items()), 0.0)
+        slots = dict(self.slots)
+        for store, read in self.search.kernel.totals.items():
+            slots[store] = slots[read] = 0  # they stay in registers
         for read in self.work.operands:
             if self.lane in read.axes and self.streams_vectors:
                 slots[read] *= WIDE_LOAD

@@ -38,7 +38,8 @@ class Sweep:
         points = self.tile.points(free)
         over = [axis for axis in schedule.order if axis in reduction.over]
         rounds = prod(ceil_div(reduction.extent(axis), schedule.step(axis)) for axis in over)
-        reducer = reducer_kind(self.tile.kernel, reduction)(self.code, reduction, rounds)
+        kind = reducer_kind(self.tile.kernel, reduction)
+        reducer = kind(self.code, reduction, rounds, len(points))
         lanes = self.tile.lanes_of([*free, *over])
         start = tuple(part.spread(lanes) for part in reducer.start())
         states = self.sweep(reducer, over, points, [start] * len(points))

@@ -125,7 +125,7 @@ class Tiling:
 
     def follows(self, tile: Tile, order: Sequence[Axis]) -> bool:
         """Whether it unrolls an axis only together with the whole of each later one."""
-        _, *later = [*dropwhile(lambda axis: axis not in tile, order)] or [None]
+        later = list(dropwhile(lambda axis: axis not in tile, order))[1:]
         return all(tile.get(axis, 1) >= self.units[axis] and not axis.limit for axis in later)
 
     def unrolled(self, tile: Tile, weight: int) -> Tile:
