@@ -34,7 +34,7 @@ def test_a_messy_folder_reads_like_a_clean_one(tmp_path, put, caplog):
     np.testing.assert_array_equal(train.inputs[:2], [PICTURE.transpose(2, 0, 1)] * 2)
     assert (train.inputs[2] == 255).all()
     assert (train.inputs[3:] == 128).all()
-    assert "ignoring 2 files" in caplog.text
+    assert "ignoring 2 file(s)" in caplog.text
 
 
 def test_split_folders_under_their_usual_names(tmp_path, put):
@@ -69,3 +69,19 @@ def test_too_much_is_refused_with_the_limit(swatches, monkeypatch):
     monkeypatch.setattr(memory, "memory_limit", lambda: 2 * 10**9)
     with pytest.raises(InputError, match=r"60 images of 9000x9000 .* limit of 2\.0 GB.*--size"):
         read(swatches, image_shape=(9000, 9000))
+
+
+def test_a_phone_photo_is_not_skipped_as_a_stray_file(tmp_path, put):
+    put("a/0.png")
+    (tmp_path / "a/1.HEIC").write_bytes(b"")
+    with pytest.raises(InputError, match=r"1\.HEIC; convert \.HEIC files"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "pixels", [PICTURE.astype(np.uint16), PICTURE.astype(np.int32) << 12, -PICTURE.astype(np.int32)]
+)
+def test_deep_pixels_that_would_turn_black_or_wrap_are_refused(tmp_path, put, pixels):
+    put("a/0.tif", pixels[..., 0])
+    with pytest.raises(InputError, match=r"0\.tif: its pixels from .* do not scale"):
+        read(tmp_path)

@@ -17,7 +17,9 @@ from croton_models.memory import require_memory
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = {f".{s}" for s in "avif bmp gif jfif jpeg jpg pgm png ppm tif tiff webp".split()}  # noqa: SIM905
+DECODED = "avif bmp gif jfif jp2 jpe jpeg jpg pbm pgm png pnm ppm tga tif tiff webp"
+UNDECODED = "arw cr2 cr3 dng heic heif jxl nef"  # from phones and cameras, among their JPEG files
+SUFFIXES = {f".{suffix}" for suffix in f"{DECODED} {UNDECODED}".split()}
 NOT_A_CLASS = {"unlabelled", "unlabeled"}
 SIZES_SAMPLED = 200
 
@@ -82,7 +84,7 @@ def _image_files(folder: Path) -> list[Path]:
     if not images:
         raise InputError(f"{folder} holds no images (CLASS/*.jpg, *.png...) and no IDX files")
     if strays:
-        log.warning("ignoring %d files that are not images, such as %s", len(strays), strays[0])
+        log.warning("ignoring %d file(s) that are not images, such as %s", len(strays), strays[0])
     return images
 
 
@@ -115,6 +117,8 @@ def _upright_size(path: Path) -> tuple[int, int]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
+    if path.suffix[1:].lower() in UNDECODED.split():
+        raise InputError(f"cannot decode {path}; convert {path.suffix} files to JPEG or PNG")
     try:
         with Image.open(path) as image:
             yield image
@@ -142,7 +146,11 @@ def _opaque_bytes(image: Image.Image) -> Image.Image:
     if image.mode == "F":
         raise ValueError("its floating-point pixels have no fixed range; use an .npz")
     if image.mode.startswith("I"):  # Pillow's own conversion clips 16 bits instead of scaling.
-        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        pixels = np.asarray(image)
+        low, high = pixels.min(), pixels.max()
+        if low < 0 or 0 < high < 2**8 or high >= 2**16:
+            raise ValueError(f"its pixels from {low} to {high} do not scale to bytes; use an .npz")
+        return Image.fromarray((pixels >> 8).astype(np.uint8))
     if image.has_transparency_data:
         return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image
