@@ -144,7 +144,11 @@ class Model:
 
 def load_model(path: str | Path, device: str | None = None) -> Model:
     """Load a model file, or the model of a run folder."""
-    path = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
+    path = Path(path)
+    if path.is_dir():
+        if not (path / MODEL_FILE).exists():
+            raise InputError(f"{path} is not a run's folder: it has no {MODEL_FILE}")
+        path /= MODEL_FILE
     header, weights = read_archive(path, "model", FORMAT_VERSION)
     try:
         if header["features"]["kind"] == "Columns":

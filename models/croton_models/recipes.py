@@ -83,6 +83,8 @@ def choose_recipe(model: str, data: Dataset, layers: int | None = None, **option
 
     `layers` is the number of hidden layers, where `units` does not list them.
     """
+    if model not in MODELS:
+        raise InputError(f"there is no model {model!r}; choose from {', '.join(MODELS)}")
     if data.is_mnist and model in PUBLISHED:
         default = replace(_TUTORIAL, model=model, **PUBLISHED[model])
     else:

@@ -152,6 +152,4 @@ def test_only_the_estimators_need_scikit_learn():
         "from croton_models import KMeans"
     )
     failure = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert failure.endswith(
-        "the estimators need scikit-learn: pip install '.[sklearn]' in a clone\n"
-    )
+    assert failure.endswith("the estimators need scikit-learn: pip install scikit-learn\n")

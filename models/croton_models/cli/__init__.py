@@ -38,10 +38,13 @@ class Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     parser = build_parser()
     arguments, extra = parser.parse_known_args(argv)
+    if arguments.command is None:
+        parser.exit(2, parser.format_help())
     if extra:
         parser.prog += f" {arguments.command}"
-        is_source = arguments.command in ("train", "tune") and os.path.exists(extra[0])
-        hint = "; a source goes after --data" if is_source else ""
+        hint = "; DATA needs no option before it" if "--data" in extra else ""
+        if arguments.command in ("train", "tune") and os.path.exists(extra[0]):
+            hint = "; a source goes after --data"
         parser.error(f"unrecognized arguments: {' '.join(extra)}{hint}")
     if arguments.command == "run":  # A user's own program keeps its tracebacks and its logging.
         return run.run(arguments)
@@ -69,7 +72,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def build_parser() -> Parser:
     parser = Parser(prog="croton", description="Train models through croton's graph compiler.")
     parser.add_argument("--version", action="version", version=f"croton {version('croton')}")
-    commands = parser.add_subparsers(dest="command", required=True)
+    commands = parser.add_subparsers(dest="command")
     for name, module in COMMANDS.items():
         module.add_arguments(
             commands.add_parser(name, help=module.__doc__, description=module.__doc__)

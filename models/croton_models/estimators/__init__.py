@@ -3,4 +3,4 @@
 from importlib.util import find_spec
 
 if find_spec("sklearn") is None:
-    raise ImportError("the estimators need scikit-learn: pip install '.[sklearn]' in a clone")
+    raise ImportError("the estimators need scikit-learn: pip install scikit-learn")
