@@ -160,3 +160,13 @@ def test_a_source_without_its_option_is_pointed_to_it(cli, tmp_path):
     outcome = cli("train cnn photos")
     assert outcome.status == 2
     assert "after --data" in outcome.err and "croton train --help" in outcome.err
+
+
+def test_first_mistakes_are_told_the_way_out(cli, plants):
+    assert all(command in cli("").err for command in ("train", "cluster", "predict"))
+    assert cli("cluster -k 2 --data", plants).refused("DATA needs no option")
+    Path("book.xlsx").touch()
+    assert cli("cluster book.xlsx -k 2").refused("save its sheet as CSV")
+    cli("cluster -k 2 --no-pictures", plants)
+    assert cli("predict", plants, "runs/cluster").refused("croton predict RUN DATA")
+    assert cli("predict runs", plants).refused("not a run's folder")

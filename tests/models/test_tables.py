@@ -16,10 +16,12 @@ Z = 1.5**0.5  # The lengths' distance from their mean, in deviations.
 ENCODED = [[-Z, 0, 1], [0, 1, 0], [0, 0, 1], [Z, 0, 0]]
 
 
-@pytest.fixture(autouse=True, params=["whole", "in pieces"])
+@pytest.fixture(autouse=True, params=["whole", "in pieces", "stacked"])
 def pieces(request, monkeypatch):
     """As in a large file: blocks whose columns differ in type, and cells beyond the sample."""
-    if request.param == "in pieces":
+    if request.param == "stacked":
+        monkeypatch.setattr(csv_body, "FEWEST_COLUMNS_STACKED", 1)
+    if request.param != "whole":
         monkeypatch.setattr(csv_body, "BYTES_A_BLOCK", 1)
         monkeypatch.setattr(csv_body, "FEWEST_ROWS_A_BLOCK", 2)
         monkeypatch.setattr(csv_decimals, "CELLS_SAMPLED", 1)
@@ -28,9 +30,10 @@ def pieces(request, monkeypatch):
 
 @pytest.fixture
 def load(tmp_path):
-    def save_and_prepare(text, target="kind", encoding="utf-8", **options):
+    def save_and_prepare(text, target="kind", encoding="utf-8", header=None, **options):
         (tmp_path / "pets.csv").write_bytes(text.encode(encoding))
-        return prepare(read(tmp_path / "pets.csv", target=target), hold_out={}, **options)
+        splits = read(tmp_path / "pets.csv", target=target, header=header)
+        return prepare(splits, hold_out={}, **options)
 
     return save_and_prepare
 
@@ -143,7 +146,10 @@ def test_a_slip_is_found_in_a_column_that_is_mostly_empty(load):
         ("a, cm;b, kg\n1,5;2,5\n2,5;3,5\n", {"a, cm": 2, "b, kg": 3}),
         ("a\n1,5\n2,5\n5\n", {"a": 3}),
         (",a\n0,1.5\n1,2.5\n2,5\n", {"a": 3}),
-        (",,a,b,c\nx,y,1,2,3\nx,z,3,4,5\n", {"a": 2, "b": 3, "c": 4}),
+        (",a,,c,d\nx,1,2,3,0\ny,3,4,5,2\n", {"a": 2, "column 3": 3, "c": 4, "d": 1}),
+        ("a,b,\n1,2,3\n3,4,5\n", {"a": 2, "b": 3, "column 3": 4}),
+        ("0,1,2\n1,0,3\n3,4,5\n", {"0": 2, "1": 2, "2": 4}),
+        ("age,2020\n1,2\n3,4\n", {"age": 2, "2020": 3}),
     ],
 )
 def test_separator_header_and_decimal_mark_are_told_apart(load, text, means):
@@ -157,9 +163,42 @@ def test_a_category_is_found_with_either_decimal_mark(load, tmp_path):
     assert features.encode(read(tmp_path / "new.csv")["train"].inputs).tolist() == [[1, 0, 0]] * 2
 
 
-def test_a_file_without_a_header_gets_a_note(load, caplog):
-    load("1.5,2\n3,4\n5,6\n", target=None, supervised=False)
-    assert "taking the numbers in row 1 as names" in caplog.text
+@pytest.mark.parametrize(
+    ("text", "row", "header", "first"),
+    [
+        ("1.5,2\n3,4\n5,6\n", 1, 0, "column 1"),
+        ("1,2,3\n4,5,6\n7,8,9\n", 1, 0, "column 1"),
+        ("1.5,red\n,blue\n2.5,pink\n", 1, 0, "column 1"),
+        ("red,cat\nblue,dog\nred,dog\n", 1, 0, "column 1=blue"),
+        ("a,,,b\n1,7,3,9\n2,5,4,1\n3,3,5,6\n", 2, 1, "a"),
+        ("a,b,,,\n1,7,3,9,0\n2,5,4,1,0\n3,3,5,6,1\n", 2, 1, "a"),
+        ("Spectra,\n400,450\n1,2\n3,4\n5,6\n", 2, 2, "400"),
+    ],
+)
+def test_a_row_of_data_is_never_taken_for_names(load, text, row, header, first):
+    with pytest.raises(InputError, match=f"row {row}: .* looks like data.*--header"):
+        load(text, target=None, supervised=False)
+    data = load(text, target=None, supervised=False, header=header)
+    assert (len(data.train), data.features.feature_names[0]) == (3, first)
+    assert len(data.features.columns) == text.splitlines()[-1].count(",") + 1
+
+
+def test_a_header_that_is_given_must_exist(load):
+    with pytest.raises(InputError, match="no column names in row 9"):
+        load(CLEAN, header=9)
+
+
+def test_a_table_without_a_header_is_trained_on_and_predicted(cli, plants, tmp_path):
+    (tmp_path / "bare.csv").write_text(plants.read_text().partition("\n")[2])
+    train = "train logreg --data bare.csv --header 0 --epochs 1 --no-pictures --target"
+    assert cli(train, "column 3").status == 0
+    assert cli("predict runs/logreg bare.csv").refused("--header")
+    assert len(cli("predict runs/logreg bare.csv --header 0").out.splitlines()) == 1 + 120
+
+
+def test_a_marker_that_could_be_a_class_is_named(load, caplog):
+    load(CLEAN + "1.5,red,NA\n")
+    assert "row 6, column 'kind': 'NA' means no target" in caplog.text
 
 
 def test_short_rows_need_more_memory_than_their_bytes_suggest(load, monkeypatch):
@@ -206,9 +245,11 @@ def test_rows_without_a_target_are_set_aside(load, caplog):
     assert "no target (first: 6)" in caplog.text
 
 
-def test_columns_that_name_rows_are_left_out(load):
-    rows = "".join(f"{i},pet {i},{i % 7},{'cat' if i < 20 else 'dog'}\n" for i in range(40))
-    assert load("ID,name,age,kind\n" + rows).features.feature_names == ["age"]
+@pytest.mark.parametrize("name", ["ID", "pet_id", "PetId", "petID", "Pet ID", "Unnamed: 0"])
+def test_columns_that_name_rows_are_left_out(load, name):
+    rows = "".join(f"{i or 1},pet {i},{i},{i}.5,{i % 7},{'ab'[i % 2]}\n" for i in range(40))
+    features = load(f"{name},name,paid,pipe_id,store_id,kind\n" + rows).features
+    assert features.feature_names == ["paid", "pipe_id", "store_id"]
 
 
 def test_rows_are_numbered_as_in_a_spreadsheet(tmp_path):

@@ -49,6 +49,10 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_header(add: Callable[..., object]) -> None:
+    add("--header", type=whole, metavar="ROW", help="the row of a CSV's column names; 0 for none")
+
+
 def add_output_file(parser: argparse.ArgumentParser, what: str) -> None:
     parser.add_argument("--out", type=Path, metavar="FILE", help=what)
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")

@@ -9,6 +9,7 @@ from croton.ranks import Ranks
 from croton_models.cli.train_options import column_options
 from croton_models.clustering import description, fitting
 from croton_models.clustering.distances import inertia
+from croton_models.clustering.points import keep_units, points_and_variables
 from croton_models.data import read
 from croton_models.data.examples import item_names
 from croton_models.data.features import fit_features
@@ -31,14 +32,15 @@ class ClusterJob:
 
     def read(self) -> np.ndarray:
         given = self.arguments
-        splits = read(given.data)
+        splits = read(given.data, header=given.header)
         self.names = [name for split in splits for name in item_names(splits, split)]
         parts = [split.inputs for split in splits.values()]
-        self.inputs = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        self.features = fit_features(self.inputs, **column_options(vars(given)))
+        inputs = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        self.features = fit_features(inputs, **column_options(vars(given)))
         if given.keep_units:
-            fitting.keep_units(self.features)
-        return fitting.as_points(self.inputs, self.features)
+            keep_units(self.features)
+        points, self.variables = points_and_variables(inputs, self.features)
+        return points
 
     def fit(self, ranks: Ranks) -> fitting.Clusters:
         given, points = self.arguments, self.points
@@ -51,8 +53,7 @@ class ClusterJob:
 
     def save(self, folder: RunFolder) -> None:
         given, clusters = self.arguments, self.clusters
-        values = description.variables(self.inputs, self.features)
-        summary = description.summarise(values, clusters.labels)
+        summary = description.summarise(self.variables, clusters.labels)
         folder.clear()  # only now that there is something to put in its place
         rows = zip(self.names, clusters.labels.tolist(), strict=True)
         write_atomically(folder.clusters, as_csv([("item", "cluster"), *rows]))

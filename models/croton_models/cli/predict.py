@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from croton_models.cli.arguments import add_device, add_output_file, check_output_file
+from croton_models.cli.arguments import add_device, add_header, add_output_file, check_output_file
 from croton_models.errors import InputError
+from croton_models.run_folder import RunFolder
 from croton_models.spreadsheet import as_csv
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="as for training, or one image")
     parser.add_argument("--split", choices=["train", "valid", "test"], help="default: all of DATA")
     parser.add_argument("--memberships", action="store_true", help="add shares in each cluster")
+    add_header(parser.add_argument)
     add_output_file(parser, "default: standard output")
     add_device(parser)
 
@@ -31,10 +33,12 @@ def run(arguments: argparse.Namespace) -> None:
     from croton_models.files import write_atomically
     from croton_models.model import load_model
 
+    if RunFolder(Path(arguments.data)).model.exists():
+        raise InputError(f"{arguments.data} is a run, which goes first: croton predict RUN DATA")
     check_output_file(arguments)
     model = load_model(arguments.run, arguments.device)
-    shape = model.features.shape
-    splits = read(arguments.data, image_shape=shape if len(shape) == 3 else None)
+    shape = model.features.shape if len(model.features.shape) == 3 else None
+    splits = read(arguments.data, header=arguments.header, image_shape=shape)
     if arguments.split and arguments.split not in splits:
         raise InputError(f"{arguments.data} has no {arguments.split} split")
 

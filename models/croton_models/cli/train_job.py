@@ -20,7 +20,8 @@ from croton_models.training import Stage, Training
 
 DEFAULT_DATA = "mnist-sample"
 DATA_OPTIONS = {
-    "data", "size", "target", "ignore", "categorical", "ordinal", "task", "labels", "unlabelled",
+    "data", "size", "header", "target", "ignore", "categorical", "ordinal",
+    "task", "labels", "unlabelled",
 }  # fmt: skip
 
 
@@ -139,6 +140,7 @@ def load_data(source: str, options: Options) -> Dataset:
     splits = read(
         source,
         target=options.get("target"),
+        header=options.get("header"),
         image_shape=options.get("size"),
         longest_side=227 if options["model"] == "alexnet" else 64,
     )
@@ -149,7 +151,7 @@ def load_data(source: str, options: Options) -> Dataset:
     unlabelled = None
     if "unlabelled" in options:
         # Only its training split: pre-training must not see the rows that it is tested on.
-        extra = read(options["unlabelled"], image_shape=shape)
+        extra = read(options["unlabelled"], header=options.get("header"), image_shape=shape)
         unlabelled = extra.get("train", next(iter(extra.values()))).inputs
     return prepare(
         splits,

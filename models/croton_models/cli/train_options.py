@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from croton_models.cli.arguments import (
+    add_header,
     count,
     factor,
     fraction,
@@ -51,6 +52,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_column_options(add: Callable[..., object]) -> None:
+    add_header(add)
     add("--ignore", action="append", metavar="COLUMN", help="leave it out; repeat for more columns")
     add("--categorical", action="append", metavar="COLUMN", help="make this column one-hot")
     add(

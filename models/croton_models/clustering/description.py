@@ -1,32 +1,11 @@
 """What each cluster holds, and what sets it apart, in the data's own units."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
-
-from croton_models.data.columns import Columns
-from croton_models.data.features import Features
-from croton_models.data.table import Table
 
 STATISTICS = {"mean": "mean", "std": "deviation", "min": "min", "median": "median", "max": "max"}
 MOST_TELLING = 3
 LEAST_CONTRAST = 0.25
-
-
-def variables(inputs: Any, features: Features) -> pd.DataFrame:
-    """A column for each number, with NaN where it is missing, and a 0 or 1 for each category.
-
-    Single pixels say little, so an image is described by the mean of each channel.
-    """
-    if isinstance(features, Columns):
-        values = np.empty((features.shape[0], len(inputs)))
-        for places, _, block in features.in_blocks(Table.of(inputs)):
-            values[places] = block
-        return pd.DataFrame(values.T, columns=features.feature_names, copy=False)
-    if inputs.ndim == 4:
-        return pd.DataFrame(inputs.mean(axis=(2, 3), dtype=float)).add_prefix("mean of channel ")
-    return pd.DataFrame(inputs, columns=features.feature_names, dtype=float)
 
 
 def summarise(values: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
@@ -34,7 +13,8 @@ def summarise(values: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
 
     `contrast` is the cluster's mean less that of all other rows, in deviations of all rows.
     """
-    names, values = values.columns, values.set_axis(range(values.shape[1]), axis=1)  # may repeat
+    names = values.columns  # They may repeat.
+    values = values.set_axis(range(len(names)), axis=1).astype(float)
     groups = values.groupby(labels)
     tables = {name: groups.agg(statistic) for statistic, name in STATISTICS.items()}
     counts, overall = groups.count(), values.mean()

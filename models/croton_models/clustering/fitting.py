@@ -1,8 +1,6 @@
-"""From data to its clusters, and a model that places new rows in them."""
+"""From points to their clusters, and a model that places new rows in them."""
 
-import logging
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,17 +10,12 @@ from croton_models.clustering.distances import all_nearest
 from croton_models.clustering.kmeans import kmeans
 from croton_models.clustering.layer import Nearest
 from croton_models.clustering.seeding import spread_rows
-from croton_models.data.columns import Columns, NumberColumn
-from croton_models.data.features import Features, Numbers, Pixels
+from croton_models.data.features import Features
 from croton_models.data.spread import Spread
-from croton_models.data.table import Table
 from croton_models.errors import InputError
 from croton_models.layers import FLOAT, Rng
-from croton_models.memory import require_memory
 from croton_models.model import Model
 from croton_models.network import Network
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,24 +31,6 @@ class Clusters:
         network = Network(features.shape, [layer])
         layer.centroids.set_value(self.centroids)
         return Model(network, features, None, device)
-
-
-def keep_units(features: Features) -> None:
-    """Leave numbers centred, but not divided by their deviations."""
-    if isinstance(features, Numbers):
-        features.deviation = (1.0,) * len(features.deviation)
-    for column in features.columns if isinstance(features, Columns) else ():
-        if isinstance(column, NumberColumn):
-            column.deviation = 1.0
-
-
-def as_points(inputs: Any, features: Features) -> np.ndarray:
-    if isinstance(features, Columns):
-        _warn_of_missing_numbers(Table.of(inputs), features)
-    encoded = features.encode(inputs)
-    if isinstance(features, Pixels):
-        require_memory(4 * encoded.size, "the images as float32", "use fewer or smaller ones")
-    return encoded.reshape(len(encoded), -1).astype(FLOAT, copy=False)
 
 
 def by_kmeans(
@@ -80,15 +55,6 @@ def by_hierarchy(points: np.ndarray, k: int | None, height: float, linkage: str)
     labels = _largest_first(branches, k).argsort()[branches]
     means = [points[labels == label].mean(axis=0, dtype=np.float64) for label in range(k)]
     return Clusters(labels, np.array(means, FLOAT), tree)
-
-
-def _warn_of_missing_numbers(table: Table, features: Columns) -> None:
-    message = "%s is missing, and counts as the column's mean (%d such cells)"
-    for _, columns, values in features.in_blocks(table):
-        missing = np.isnan(values)
-        for n in np.flatnonzero(missing.any(axis=1)):
-            cell = table.where(table.find(columns[n].name), missing[n])
-            log.warning(message, cell, missing[n].sum())
 
 
 def _largest_first(labels: np.ndarray, k: int) -> np.ndarray:

@@ -18,6 +18,7 @@ USUAL_MARKERS = {
     for spelling in (marker, marker.upper(), marker.title(), "NaN")
 }
 COMMA_NUMBER = re.compile(r"[-+]?(\d+,\d*|,\d+)([eE][-+]?\d+)?")
+FRACTION = re.compile(r"[-+]?\d*[.,]0*[1-9]\d*")
 # A number as people format it. Its digits are grouped as no date, version or telephone number is.
 DRESSED_NUMBER = re.compile(
     r"""[-+\u2212('$£¥\u20a0-\u20c0\s]* (?=[.,]?\d)

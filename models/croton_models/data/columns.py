@@ -1,6 +1,7 @@
 """Encoding a table: numbers are standardised, and categories become one-hot or ordinal."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from croton_models.data import cells
-from croton_models.data.features import Features, Statistics, mean_and_deviation
+from croton_models.data.features import Features, mean_and_deviation
 from croton_models.data.spelling import fold
 from croton_models.data.table import Table
 from croton_models.errors import InputError
@@ -19,6 +20,8 @@ from croton_models.records import Record
 log = logging.getLogger(__name__)
 
 MOST_CATEGORIES = 1000
+# id, customer_id, ID number, PassengerId, and the index of a file that pandas has saved twice
+ID_NAME = re.compile(r"(?i:(?<![^\W_])id(?![^\W_]))|[a-z]I[Dd]$|^Unnamed: 0$")
 
 
 @dataclass
@@ -28,6 +31,11 @@ class Column(Record):
     @property
     def feature_names(self) -> list[str]:
         return [self.name]
+
+    @property
+    def scales(self) -> list[tuple[float, float]]:
+        """What is taken from each feature, and what it is then divided by."""
+        return [(0.0, 1.0)] * len(self.feature_names)
 
     def values(self, column: pd.Series) -> np.ndarray:
         """The column as (feature, row), in its own units. A missing number is NaN."""
@@ -39,12 +47,16 @@ class NumberColumn(Column):
     mean: float = 0.0
     deviation: float = 1.0
 
+    @property
+    def scales(self) -> list[tuple[float, float]]:
+        return [(self.mean, self.deviation)]
+
     def values(self, column: pd.Series) -> np.ndarray:
         advice = "correct it, or train with --categorical or --ignore for it"
         return cells.numbers(column, advice)[None]
 
     def fit(self, column: pd.Series) -> "NumberColumn":
-        (self.mean,), (self.deviation,) = _statistics(self.values(column))
+        self.mean, self.deviation = _statistics(self.values(column)).get(0, (0.0, 1.0))
         return self
 
 
@@ -87,22 +99,38 @@ class Columns(Features):
         return [name for column in self.columns for name in column.feature_names]
 
     def encode(self, inputs: object) -> np.ndarray:
-        if not isinstance(inputs, Table | pd.DataFrame):
-            names = [column.name for column in self.columns]
-            raise InputError(f"the model takes a table with the columns {names}")
-        table = Table.of(inputs)
-        require_memory(8 * len(table) * self.shape[0], "the encoded table", "--ignore columns")
-        encoded = np.empty((self.shape[0], len(table)), self.dtype)
-        for features, columns, values in self.in_blocks(table):
-            if isinstance(columns[0], NumberColumn):
-                values = values - np.array([column.mean for column in columns])[:, None]
-                values /= np.array([column.deviation for column in columns])[:, None]
-                values[np.isnan(values)] = 0
+        table = self._table(inputs)
+        return self.standardised(self._in_blocks(table), len(table))
+
+    def values(self, inputs: object) -> np.ndarray:
+        """As (feature, row), in their own units. A missing number is NaN."""
+        table = self._table(inputs)
+        values = np.empty((self.shape[0], len(table)))
+        for features, block in self._in_blocks(table):
+            values[features] = block
+        return values
+
+    def standardised(self, blocks: Iterable[tuple[Any, np.ndarray]], rows: int) -> np.ndarray:
+        """The encoded rows, from the places of some features and their `values` at a time."""
+        scales = [scale for column in self.columns for scale in column.scales]
+        means, deviations = np.array(scales).T[..., None]
+        encoded = np.empty((self.shape[0], rows), self.dtype)
+        for features, values in blocks:
+            values = values - means[features]
+            values /= deviations[features]
+            values[np.isnan(values)] = 0
             encoded[features] = values
         return np.ascontiguousarray(encoded.T)
 
-    def in_blocks(self, table: Table) -> Iterator[tuple[np.ndarray, list[Any], np.ndarray]]:
-        """The places of some features, the columns that give them, and their `values`.
+    def _table(self, inputs: object) -> Table:
+        if not isinstance(inputs, Table | pd.DataFrame):
+            names = [column.name for column in self.columns]
+            raise InputError(f"the model takes a table with the columns {names}")
+        require_memory(8 * len(inputs) * self.shape[0], "the encoded table", "--ignore columns")
+        return Table.of(inputs)
+
+    def _in_blocks(self, table: Table) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The places of some features, and their values.
 
         Plain numbers come many columns at once, as pandas is slow over a wide table's Series.
         """
@@ -111,11 +139,12 @@ class Columns(Features):
         is_number = np.array([type(column) is NumberColumn for column in self.columns])
         is_ready = is_number & table.sheet.is_plain[found]
         for block in table.in_blocks(np.flatnonzero(is_ready)):
-            yield starts[block], [self.columns[n] for n in block], table.numbers(found[block])
+            yield starts[block], table.numbers(found[block])
         others = np.flatnonzero(~is_ready)
         for n, text in zip(others, table.text(found[others].tolist()), strict=True):
-            column = self.columns[n]
-            yield np.arange(starts[n], starts[n + 1]), [column], column.values(text)
+            values = self.columns[n].values(text)
+            for part in table.in_blocks(range(len(values))):
+                yield starts[n] + part, values[part]
 
 
 def fit_columns(
@@ -156,26 +185,29 @@ def _fit_numbers(table: Table, plain: list[int]) -> dict[int, Column]:
     """Those of the plain columns that hold a number."""
     fitted: dict[int, Column] = {}
     for block in table.in_blocks(plain):
-        values = table.numbers(block)
-        means, deviations = _statistics(values)
-        for n in np.flatnonzero(~np.isnan(values).all(axis=1)):
-            fitted[block[n]] = NumberColumn(str(table.columns[block[n]]), means[n], deviations[n])
+        for n, statistics in _statistics(table.numbers(block)).items():
+            fitted[block[n]] = NumberColumn(str(table.columns[block[n]]), *statistics)
     return fitted
 
 
-def _statistics(values: np.ndarray) -> tuple[Statistics, Statistics]:
-    return mean_and_deviation(values.T, skip_nan=np.isnan(values).any())
+def _statistics(values: np.ndarray) -> dict[int, tuple[float, float]]:
+    """The mean and the deviation of each row of `values` that holds a number."""
+    missing = np.isnan(values)
+    means, deviations = mean_and_deviation(values.T, missing.T if missing.any() else None)
+    return {n: (means[n], deviations[n]) for n in np.flatnonzero(~missing.all(axis=1)).tolist()}
 
 
 def _is_id(name: object) -> bool:
-    return fold(name) == "id"
+    return ID_NAME.search(str(name)) is not None
 
 
 def _identifies_rows(column: pd.Series) -> bool:
-    if _is_id(column.name):
-        return column.is_unique
-    if cells.looks_numeric(column):
-        return False
+    if _is_id(column.name) and not cells.matches(column, cells.FRACTION).any():
+        return column.is_unique or _seldom_repeats(column)
+    return not cells.looks_numeric(column) and _seldom_repeats(column)
+
+
+def _seldom_repeats(column: pd.Series) -> bool:
     return column.nunique() > min(MOST_CATEGORIES, max(20, len(column) / 2))
 
 

@@ -1,9 +1,10 @@
 """The cells under a CSV file's header, which pandas parses a block of rows at a time."""
 
 import io
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import compress, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,10 @@ from croton_models.data.table import Sheet
 
 BYTES_A_BLOCK = 2**21
 FEWEST_ROWS_A_BLOCK = 1000  # In each block, pandas pays for a column as for hundreds of cells.
+FEWEST_COLUMNS_STACKED = 1000
 MOST_THREADS = 4
+NUMERALS = re.compile(r"[-+]?[\d.,]*([eE][-+]?\d+)?")
+SWAPPED_MARKS = str.maketrans(".,", ",.")
 
 
 class Body(Sheet):
@@ -27,15 +31,15 @@ class Body(Sheet):
     ) -> None:
         super().__init__(str(rows.path), list(filter(None, header)), pd.Index(chosen + 1))
         self.rows, self.chosen, self.decimal = rows, chosen, decimal
-        self.fields = list(compress(range(len(header)), header))  # where a row has each column
+        self.fields = np.flatnonzero(list(map(bool, header)))  # where a row has each column
         self.written: dict[int, pd.Series] = {}
         self.single_rows: dict[int, list[str]] = {}
-        if wordless := [n for n, column in enumerate(sample.T) if not any(map(_is_word, column))]:
-            self.is_plain = np.all(self._for_each_block(self._parse_numbers, wordless), axis=0)
+        if hopeful := [n for n, each in enumerate(sample.T.tolist()) if all(map(_is_plain, each))]:
+            self.is_plain = np.all(self._parse_all_numbers(np.array(hopeful)), axis=0)
 
     def text(self, columns: Sequence[int]) -> list[pd.Series]:
         if unread := sorted(set(columns) - self.written.keys()):
-            blocks = self._for_each_block(self._parse_text, unread)
+            blocks = self._for_each_block(self._parse_text, np.array(unread), FEWEST_ROWS_A_BLOCK)
             for column, *parts in zip(unread, *blocks, strict=True):
                 text = _stripped(np.concatenate(parts))
                 self.written[column] = pd.Series(text, self.index, name=self.names[column])
@@ -49,30 +53,48 @@ class Body(Sheet):
         return self.single_rows[row][self.fields[column]]
 
     def _for_each_block(
-        self, parse: Callable[[slice, list[int]], np.ndarray], columns: list[int]
+        self, parse: Callable[..., np.ndarray], columns: np.ndarray, fewest_rows: int
     ) -> list[np.ndarray]:
         count = len(self.chosen)
-        step = max(FEWEST_ROWS_A_BLOCK, BYTES_A_BLOCK * count // len(self.rows.content))
+        step = max(fewest_rows, BYTES_A_BLOCK * count // len(self.rows.content))
         blocks = [slice(start, start + step) for start in range(0, count, step)]
         with ThreadPoolExecutor(min(MOST_THREADS, usable_cores())) as pool:
             return list(pool.map(parse, blocks, repeat(columns)))
 
-    def _parse_numbers(self, block: slice, columns: list[int]) -> np.ndarray:
+    def _parse_all_numbers(self, columns: np.ndarray) -> list[np.ndarray]:
+        """Which columns are plain, in each block."""
+        if len(columns) < FEWEST_COLUMNS_STACKED or self.rows.quotes_separators:
+            return self._for_each_block(self._parse_numbers, columns, FEWEST_ROWS_A_BLOCK)
+        return self._for_each_block(self._parse_stacked_numbers, columns, 1)
+
+    def _parse_numbers(self, block: slice, columns: np.ndarray) -> np.ndarray:
+        frame = self._numbers(self.rows.joined(self.chosen[block]), usecols=self.fields[columns])
+        return self.keep_frame(frame.set_axis(columns, axis=1), block)
+
+    def _parse_stacked_numbers(self, block: slice, columns: np.ndarray) -> np.ndarray:
+        """As one long column, so that a wide table costs no more for a cell than a tall one."""
+        content = self.rows.stacked(self.chosen[block], self.fields[columns])
+        cells = self._numbers(content, names=[0])[0]
+        if cells.dtype.kind not in "iuf":
+            texts = cells.dropna().astype(str)
+            texts = texts.str.translate(SWAPPED_MARKS) if self.decimal == "," else texts
+            # Infinity is not plain, so the columns of these cells will be read as text.
+            cells = pd.to_numeric(texts, errors="coerce").fillna(np.inf).reindex(cells.index)
+        return self.keep_numbers(columns, block, cells.to_numpy(float).reshape(-1, len(columns)).T)
+
+    def _parse_text(self, block: slice, columns: np.ndarray) -> np.ndarray:
+        content, fields = self.rows.joined(self.chosen[block]), self.fields[columns]
+        return self._parse(content, usecols=fields, dtype=object, na_filter=False).to_numpy().T
+
+    def _numbers(self, content: bytes, **options: Any) -> pd.DataFrame:
         # Any other marker makes its column text, which is slower and means the same.
-        frame = self._parse(block, columns, decimal=self.decimal, na_values=USUAL_MARKERS)
-        frame.columns = columns
-        return self.keep_numbers(frame, block)
+        return self._parse(content, decimal=self.decimal, na_values=USUAL_MARKERS, **options)
 
-    def _parse_text(self, block: slice, columns: list[int]) -> np.ndarray:
-        return self._parse(block, columns, dtype=object, na_filter=False).to_numpy().T
-
-    def _parse(self, block: slice, columns: list[int], **options: Any) -> pd.DataFrame:
-        content = self.rows.joined(self.chosen[block])
+    def _parse(self, content: bytes, **options: Any) -> pd.DataFrame:
         return pd.read_csv(
             io.BytesIO(content),
             sep=self.rows.separator,
             header=None,
-            usecols=[self.fields[column] for column in columns],
             skipinitialspace=b" " in content,  # It takes time even where there are none.
             skip_blank_lines=False,
             keep_default_na=False,
@@ -81,8 +103,8 @@ class Body(Sheet):
         )
 
 
-def _is_word(cell: str) -> bool:
-    return cell[:1].isalpha() and cell not in USUAL_MARKERS
+def _is_plain(cell: str) -> bool:
+    return cell in USUAL_MARKERS or NUMERALS.fullmatch(cell) is not None
 
 
 def _stripped(texts: np.ndarray) -> pd.Categorical:

@@ -4,12 +4,14 @@ import csv
 import logging
 from collections import Counter
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
+from statistics import median_high, median_low
+from typing import NamedTuple
 
 import pandas as pd
 
-from croton_models.data.cells import DRESSED_NUMBER
+from croton_models.data.cells import DRESSED_NUMBER, USUAL_MARKERS
 from croton_models.data.csv_rows import lines_of, split
 from croton_models.data.spelling import fold
 from croton_models.errors import InputError
@@ -18,8 +20,14 @@ log = logging.getLogger(__name__)
 
 SEPARATORS = ";\t|,"  # The comma loses a tie, as names and numbers hold commas too.
 ROWS_SAMPLED = 50
+CELLS_SAMPLED, FEWEST_ROWS_SAMPLED = 100_000, 8
 
 Sample = dict[int, list[str]]  # The cells of some rows, which count from 0.
+
+
+class Header(NamedTuple):
+    row: int  # from 0, and -1 in a file without one
+    names: list[str]  # A column of row labels has an empty one.
 
 
 def find_separator(content: bytes) -> tuple[str, Sample]:
@@ -32,31 +40,23 @@ def find_separator(content: bytes) -> tuple[str, Sample]:
     return separator, samples[separator]
 
 
-def find_header(path: Path, sample: Sample) -> tuple[int, list[str]]:
-    """Its row, and its cells up to the last name."""
-    filled = list(map(_filled_cells, sample.values()))
-    start = next((i for i, count in enumerate(filled) if _could_be_header(count, filled)), 0)
-    if len(sample) < start + 2:
+def find_header(path: Path, sample: Sample, given: int | None) -> Header:
+    """`given` is the row as the user counts it, or 0 where there is none."""
+    if len(sample) < 2 and not (sample and given == 0):
         raise no_data(path)
     if _is_cut_by_spaces(list(sample.values())):
         raise InputError(f"{path} has spaces between its cells; use commas, semicolons or tabs")
-    row = list(sample)[start]
-    if start:
-        log.warning("%s: taking row %d as the header", path, row + 1)
-    header = list(map(str.strip, sample[row]))
-    while not header[-1]:
-        header.pop()
-    return row, header
-
-
-def check_names(path: Path, header_row: int, header: list[str]) -> None:
-    names = pd.Index(filter(None, header), object)
-    if len(names) < len(header):
-        log.warning("%s: ignoring the columns that have no name", path)
-    if all(map(DRESSED_NUMBER.fullmatch, names)):
-        log.warning("%s: taking the numbers in row %d as names, not data", path, header_row + 1)
-    if (repeated := names[names.map(fold).duplicated()]).size:
-        raise InputError(f"{path}, row {header_row + 1}: two columns are called {repeated[0]!r}")
+    row = _likely_header(path, sample) if given is None else given - 1
+    below = [found for number, found in sample.items() if number > row]
+    if not below or (given and row not in sample):
+        raise InputError(f"{path} has no column names in row {row + 1}, or no data under them")
+    names = list(map(str.strip, sample[row])) if row >= 0 else [""] * len(below[0])
+    if given is None:
+        _refuse_data(path, row, names, below)
+        if row != min(sample):
+            log.warning("%s: taking row %d as the header", path, row + 1)
+    width = max(_filled_width(names), median_low(map(_filled_width, below)))
+    return Header(row, _completed(path, row, names[:width]))
 
 
 def no_data(path: Path) -> InputError:
@@ -66,9 +66,13 @@ def no_data(path: Path) -> InputError:
 def _first_rows(content: bytes, separator: str) -> Sample:
     """The first rows that are not blank."""
     rows = enumerate(split(lines_of(content), separator, strict=False))
+    filled = ((number, row) for number, row in rows if any(map(str.strip, row)))
     sample: Sample = {}
     with suppress(csv.Error):  # With the wrong separator, a wide row is too long for one cell.
-        sample.update(islice((row for row in rows if any(map(str.strip, row[1]))), ROWS_SAMPLED))
+        for number, row in islice(filled, ROWS_SAMPLED):
+            sample[number] = row
+            if len(sample) >= FEWEST_ROWS_SAMPLED and len(sample) * len(row) > CELLS_SAMPLED:
+                break
     return sample
 
 
@@ -92,11 +96,58 @@ def _is_cut_by_spaces(rows: list[list[str]]) -> bool:
     return is_even and any(map(DRESSED_NUMBER.fullmatch, words[-1]))
 
 
+def _likely_header(path: Path, sample: Sample) -> int:
+    """Titles fill a cell or two, while the header names most columns."""
+    filled = {number: _filled_cells(row) for number, row in sample.items()}
+    usual = median_high(filled.values())
+    row = next(number for number, count in filled.items() if count * 2 > usual)
+    if row == max(sample):
+        raise no_data(path)
+    return row
+
+
+def _refuse_data(path: Path, row: int, names: list[str], below: list[list[str]]) -> None:
+    """A row is in doubt if a cell is like those under it, and none is a word over numbers."""
+    alike = []
+    for name, *column in zip(names, *(each for each in below if each != names), strict=False):
+        column = [cell for cell in map(str.strip, column) if cell not in USUAL_MARKERS]
+        if name in USUAL_MARKERS:
+            continue
+        if DRESSED_NUMBER.fullmatch(name):
+            alike.append(name)
+        elif 2 * len(list(filter(DRESSED_NUMBER.fullmatch, column))) > len(column):
+            return
+        elif name in column:
+            alike.append(name)
+    if alike and not (_count_up(names) and not _count_up(below[0])):
+        raise InputError(
+            f"{path}, row {row + 1}: {alike[0]!r} looks like data, not the name of a column; "
+            "pass --header ROW for the row of names, or --header 0 if there is none"
+        )
+
+
+def _count_up(row: list[str]) -> bool:
+    """Whether the row's whole numbers go like years, or like pandas' own names: 0, 1, 2..."""
+    steps = [int(b) - int(a) for a, b in pairwise(filter(str.isdecimal, row))]
+    return len(steps) > 1 and set(steps) == {1}
+
+
+def _completed(path: Path, row: int, names: list[str]) -> list[str]:
+    """A column without a name goes by its place."""
+    completed = [name or f"column {place}" for place, name in enumerate(names, start=1)]
+    if (repeated := pd.Index(list(map(fold, completed)), object).duplicated()).any():
+        name = completed[repeated.argmax()]
+        raise InputError(f"{path}, row {row + 1}: two columns are called {name!r}")
+    if row >= 0 and not names[0]:  # as pandas and R write their row labels
+        log.warning("%s: ignoring the first column, which has no name", path)
+        completed[0] = ""
+    return completed
+
+
 def _filled_cells(row: list[str]) -> int:
     is_over_index = len(row) == 2 and not row[0]  # pandas leaves its index unnamed.
     return len(row) - list(map(str.strip, row)).count("") + is_over_index
 
 
-def _could_be_header(count: int, filled: list[int]) -> bool:
-    """Titles fill a cell or two, while the header names most columns."""
-    return count * 2 > sorted(filled)[len(filled) // 2]
+def _filled_width(row: list[str]) -> int:
+    return next(width for width in range(len(row), -1, -1) if not width or row[width - 1].strip())

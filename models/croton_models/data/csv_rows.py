@@ -52,6 +52,7 @@ class Rows:
         self.widths = np.diff(separators.searchsorted(self.edges)) + 1
         if b'"' in content:
             self._heed_quotes()
+        self.quotes_separators = len(separators) > np.maximum(self.widths - 1, 0).sum()
 
     def __len__(self) -> int:
         return len(self.widths)
@@ -70,6 +71,18 @@ class Rows:
         firsts, lasts = rows[np.r_[True, breaks]], rows[np.r_[breaks, True]]
         spans = map(slice, self.edges[firsts], self.edges[lasts + 1])
         return b"".join(map(self.content.__getitem__, spans))
+
+    def stacked(self, rows: np.ndarray, fields: np.ndarray) -> bytes:
+        """These cells of each row, as a file of one column. No separator may be in quotes."""
+        separator = self.separator.encode()
+        lines = [line.rstrip(b"\r\n") for line in self.each(rows)]
+        codes = np.frombuffer(bytearray(separator).join([*lines, b""]), np.uint8)
+        ends = np.flatnonzero(codes == ord(separator))
+        codes[ends] = LINE_FEED
+        firsts = self.widths[rows].cumsum() - self.widths[rows]
+        is_wanted = np.zeros(len(ends), bool)
+        is_wanted[firsts[:, None] + fields] = True
+        return codes[is_wanted.repeat(np.diff(ends, prepend=-1))].tobytes()
 
     def cells(self, rows: np.ndarray) -> Iterator[list[str]]:
         reader = split(map(bytes.decode, self.each(rows)), self.separator)

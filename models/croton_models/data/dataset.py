@@ -124,7 +124,7 @@ def _set_aside_unlabelled(splits: Splits) -> list[Any]:
             )
         unknown = split.take(~known)
         first = np.argmin(known) if unknown.names is None else unknown.names[0]
-        log.warning("setting aside %d rows that have no target (first: %s)", len(unknown), first)
+        log.warning("setting aside %d row(s) with no target (first: %s)", len(unknown), first)
         if name == "train":
             spare.append(unknown.inputs)
         if known.any():

@@ -1,6 +1,5 @@
 """How inputs become the array that a network takes. Fitted on the training split, and saved."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -95,18 +94,22 @@ def fit_features(inputs: Any, **column_options: Any) -> Features:
     return Numbers(inputs.shape[1:], mean, deviation)
 
 
-@np.errstate(over="ignore")
-def mean_and_deviation(array: np.ndarray, skip_nan: bool = False) -> tuple[Statistics, Statistics]:
-    """For each feature or channel. One that never varies gets a deviation of 1."""
+@np.errstate(over="ignore", invalid="ignore")
+def mean_and_deviation(
+    array: np.ndarray, missing: np.ndarray | None = None
+) -> tuple[Statistics, Statistics]:
+    """For each feature or channel, but for `missing` cells. A constant gets a deviation of 1."""
     axes = (0, *range(2, array.ndim))
-    total: Callable[..., np.ndarray] = np.nansum if skip_nan else np.sum
-    skipped = np.isnan(array).sum(axes) if skip_nan else 0
-    count = np.maximum(1, array.size // array.shape[1] - skipped)
-    mean = total(array, axes, np.float64) / count
+    count: Any = array.size // array.shape[1]
+    if missing is not None:
+        array, count = np.where(missing, 0, array), np.maximum(1, count - missing.sum(axes))
+    mean = np.sum(array, axes, np.float64) / count
     centre = np.expand_dims(mean, axes)
+    if missing is not None:
+        array = np.where(missing, centre, array)
     blocks = np.array_split(array, 1 + array.size // 2**20)  # to bound the float64 temporaries
-    deviation = np.sqrt(sum(total(np.square(block - centre), axes) for block in blocks) / count)
-    if np.isinf(deviation).any():
-        raise InputError(f"numbers up to {np.nanmax(abs(array)):.3g} are too large to standardise")
+    deviation = np.sqrt(sum(np.square(block - centre).sum(axes) for block in blocks) / count)
+    if not np.isfinite(deviation).all():
+        raise InputError(f"numbers up to {abs(array).max():.3g} are too large to standardise")
     varies = deviation > 1e-12 * np.abs(mean)
     return tuple(mean.tolist()), tuple(np.where(varies, deviation, 1.0).tolist())

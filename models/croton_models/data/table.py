@@ -30,22 +30,26 @@ class Sheet:
     def cell(self, row: int, column: int) -> object:
         raise NotImplementedError
 
-    def keep_numbers(self, frame: pd.DataFrame, rows: slice) -> np.ndarray:
-        """Store these rows of columns that go by their numbers, and tell which are plain there."""
-        if not all(is_number := [dtype.kind in "iuf" for dtype in frame.dtypes]):
-            frame = frame.loc[:, is_number]
-        columns, values = frame.columns.to_numpy(int), frame.to_numpy(float, na_value=np.nan).T
+    def keep_numbers(self, columns: np.ndarray, rows: slice, values: np.ndarray) -> np.ndarray:
+        """Store these rows of some columns, and tell which of all columns are plain there."""
         self.numbers[columns, rows] = values
         is_plain = np.zeros(len(self.names), bool)
         is_plain[columns] = ~np.isinf(values).any(axis=1)
         return is_plain
+
+    def keep_frame(self, frame: pd.DataFrame, rows: slice) -> np.ndarray:
+        """The same for the numeric columns of a frame, whose columns go by their numbers."""
+        if not all(is_number := [dtype.kind in "iuf" for dtype in frame.dtypes]):
+            frame = frame.loc[:, is_number]
+        values = frame.to_numpy(float, na_value=np.nan).T
+        return self.keep_numbers(frame.columns.to_numpy(int), rows, values)
 
 
 class FrameSheet(Sheet):
     def __init__(self, frame: pd.DataFrame) -> None:
         super().__init__("the table", list(frame.columns), frame.index)
         self.frame = frame
-        self.is_plain = self.keep_numbers(frame.set_axis(range(frame.shape[1]), axis=1), np.s_[:])
+        self.is_plain = self.keep_frame(frame.set_axis(range(frame.shape[1]), axis=1), np.s_[:])
 
     def text(self, columns: Sequence[int]) -> list[pd.Series]:
         return [self.frame.iloc[:, column] for column in columns]
