@@ -1,5 +1,8 @@
 """Kernels without tiles: elementwise chains, reductions, pooling, gather, scatter and draws."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -55,6 +58,15 @@ def test_a_function_that_is_used_often_is_called_and_not_copied(dtype, agrees, p
 def test_what_should_vanish_is_exactly_zero(dtype, agrees):
     values = np.array([-np.inf, -1e30, -800], dtype)
     agrees(lambda x: [T.exp(x), T.nnet.sigmoid(x), T.nnet.softplus(x)], values, atol=0)
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES)
+@pytest.mark.parametrize(("logarithm", "base"), [(T.log2, 2), (T.log10, 10)])
+def test_the_logarithm_of_a_power_of_its_base_is_whole(logarithm, base, dtype, device):
+    x, reach = T.vector("x", dtype), int(-math.log(np.finfo(dtype).tiny, base))
+    exponents = list(range(-reach, reach + 1))
+    powers = np.array([Fraction(base) ** n for n in exponents], dtype)
+    assert croton.function([x], logarithm(x), device=device)(powers).tolist() == exponents
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)

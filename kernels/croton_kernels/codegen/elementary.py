@@ -5,7 +5,7 @@ Each stays within 4 ulps, and treats NaN, the infinities and the zeros as NumPy 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import e, factorial, inf, log2, nan, sqrt
@@ -120,12 +120,12 @@ def log_of_parts(n: Value, f: Value) -> Value:
     return n.fma(form.ln2[0], n.fma(form.ln2[1], near_one))
 
 
-def log(x: Value) -> Value:
+def log(x: Value, of_parts: Callable[[Value, Value], Value] = log_of_parts) -> Value:
     form = FORMATS[x.dtype]
     bits = x.reinterpret(form.integer)
     n = (bits - x.code.constant(sqrt(0.5), x.dtype).reinterpret(form.integer)) >> form.mantissa
     fraction = (bits - (n << form.mantissa)).reinterpret(x.dtype) - 1
-    regular = log_of_parts(n.cast("int32").cast(x.dtype), fraction)
+    regular = of_parts(n.cast("int32").cast(x.dtype), fraction)
     special = x.equals(0).select(-inf, (x < 0).select(nan, x))
     return ((x > 0) & (x < inf)).select(regular, special)
 

@@ -1,7 +1,9 @@
 """Where arithmetic on a GPU must differ from that of `codegen`."""
 
 from collections.abc import Callable, Sequence
-from math import inf
+from decimal import Decimal
+from functools import partial
+from math import inf, log
 
 import numpy as np
 
@@ -17,8 +19,23 @@ def flushed(x: Value) -> Value:
     return (abs(x) < float(np.finfo(x.dtype).tiny)).select(0, x)
 
 
+def logarithm(base: int, x: Value) -> Value:
+    """Exact at the powers of `base`, unlike libdevice, whose log2(8.0) is not 3."""
+    of_two = Decimal(2).ln() / Decimal(base).ln()
+    high = float(np.array(of_two, x.dtype))
+    low = float(of_two - Decimal(high))
+
+    def of_parts(n: Value, f: Value) -> Value:
+        near_one = elementary.log_of_parts(x.code.constant(0, x.dtype), f) * (1 / log(base))
+        return n.fma(high, n.fma(low, near_one))
+
+    return elementary.log(flushed(x), of_parts)
+
+
 OPERATIONS: dict[str, Callable[..., Value]] = PORTABLE | {
     "log": lambda x: elementary.log(flushed(x)),
+    "log2": partial(logarithm, 2),
+    "log10": partial(logarithm, 10),
 }
 
 
