@@ -6,7 +6,9 @@ import inspect
 import os
 import subprocess
 import sys
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from threading import get_ident
 
 import numpy as np
@@ -30,7 +32,8 @@ class Bindings:
     """Its handles and records are those of cuda.bindings, and its kernels run on the emulator."""
 
     def __init__(self):
-        self.things, self.memory, self.threads = [None], {}, set()
+        self.things, self.memory, self.pinned, self.queue = [None], {}, set(), []
+        self.contexts = defaultdict(list)  # each thread's stack
         self.generation = 9
 
     def install(self, monkeypatch):
@@ -42,7 +45,8 @@ class Bindings:
     def wrapped(self, name, signature):
         def call(*arguments):
             signature.bind(*arguments)
-            assert get_ident() in self.threads or name.startswith(("cuInit", "cuDevice", "cuCtx"))
+            if not name.startswith(("cuInit", "cuDevice", "cuCtx")):
+                assert self.contexts[get_ident()][-1] is self.primary
             result = getattr(self, name)(*arguments)
             if isinstance(result, api.CUresult):
                 return result, None
@@ -80,16 +84,25 @@ class Bindings:
         return self.generation if attribute.name.endswith("MAJOR") else 132
 
     def cuDevicePrimaryCtxRetain(self, device):
-        return self.keep(api.CUcontext)
+        self.primary = self.keep(api.CUcontext)
+        return self.primary
 
-    def cuCtxSetCurrent(self, context):
-        self.threads.add(get_ident())
+    def cuCtxPushCurrent(self, context):
+        self.contexts[get_ident()].append(context)
+
+    def cuCtxPopCurrent(self):
+        return self.contexts[get_ident()].pop()
 
     def cuStreamCreate(self, flags):
         return self.keep(api.CUstream)
 
     def cuStreamSynchronize(self, stream):
         assert isinstance(stream, api.CUstream)
+        while self.queue:
+            self.queue.pop(0)()
+
+    def cuPointerGetAttribute(self, attribute, address):
+        return 1 if address in self.pinned else api.CUresult.CUDA_ERROR_INVALID_VALUE
 
     def cuMemAlloc(self, size):
         if size > 2**30:
@@ -99,9 +112,11 @@ class Bindings:
         return api.CUdeviceptr(memory.ctypes.data)
 
     def cuMemcpyHtoDAsync(self, target, source, size, stream):
-        ctypes.memmove(target, source, size)
+        staged = source if source in self.pinned else ctypes.string_at(source, size)
+        self.queue.append(partial(ctypes.memmove, target, staged, size))
 
-    cuMemcpyDtoHAsync = cuMemcpyHtoDAsync
+    def cuMemcpyDtoHAsync(self, target, source, size, stream):
+        self.queue.append(partial(ctypes.memmove, target, source, size))
 
     def cuModuleLoadData(self, image):
         assert image.endswith(b"\0")
@@ -130,8 +145,7 @@ class Bindings:
         self.things[int(graph)][int(node)] = self.launch_of(record)
 
     def cuGraphLaunch(self, graph, stream):
-        for launch in self.things[int(graph)].values():
-            launch()
+        self.queue += self.things[int(graph)].values()
 
     def cuMemFree(self, address):
         del self.memory[address]
@@ -159,6 +173,26 @@ def test_a_step_from_any_thread(bindings, floats):
             assert pool.submit(step, value).result() == pytest.approx(start.sum(), rel=1e-4)
         start = start - value * (start @ start)
     np.testing.assert_allclose(w.get_value(), start, atol=1e-4)
+
+
+def test_a_thread_keeps_the_context_of_another_library(bindings):
+    x, other = T.vector("x"), bindings.keep(api.CUcontext)
+    double = croton.function([x], 2 * x, device="cuda")
+    double([1])
+    bindings.contexts[get_ident()][:] = [other]
+    assert double([1, 2]).tolist() == [2, 4]
+    assert bindings.contexts[get_ident()] == [other]
+
+
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_an_argument_may_change_once_its_call_returns(is_pinned, bindings):
+    total, x, values = croton.shared(np.zeros(3)), T.dvector("x"), np.zeros(3)
+    add = croton.function([x], updates={total: total + x}, device="cuda")
+    bindings.pinned = {values.ctypes.data} if is_pinned else set()
+    for n in range(5):
+        values[:] = n
+        add(values)
+    assert total.get_value().tolist() == [10, 10, 10]
 
 
 def test_what_has_died_is_released_at_the_next_allocation(bindings):

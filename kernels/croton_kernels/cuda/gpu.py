@@ -1,6 +1,5 @@
 """The `Driver` of a real GPU, through cuda.bindings."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -47,7 +46,6 @@ class Gpu:
 
     def __init__(self) -> None:
         self.api = api = extra_module("cuda.bindings.driver")
-        self.thread = threading.local()
         try:
             self.checked(api.cuInit, 0)
         except RuntimeError:
@@ -74,10 +72,12 @@ class Gpu:
         raise (MemoryError if out_of_memory else DeviceError)(f"{function.__name__}: {status.name}")
 
     def call(self, function: Any, *arguments: Any) -> Any:
-        if not hasattr(self.thread, "has_context"):
-            self.checked(self.api.cuCtxSetCurrent, self.context)
-            self.thread.has_context = True
-        return self.checked(function, *arguments)
+        """The thread may have no context, or that of another library's GPU, which it keeps."""
+        self.checked(self.api.cuCtxPushCurrent, self.context)
+        try:
+            return self.checked(function, *arguments)
+        finally:
+            self.api.cuCtxPopCurrent()
 
     def allocate(self, size: int) -> int:
         return int(self.call(self.api.cuMemAlloc, size))
@@ -86,8 +86,15 @@ class Gpu:
         self.call(self.api.cuMemFree, address)
 
     def upload(self, address: int, array: np.ndarray) -> None:
-        # From pageable memory, this returns only once the driver has a copy of its own.
-        self.call(self.api.cuMemcpyHtoDAsync, address, array.ctypes.data, array.nbytes, self.stream)
+        api, source = self.api, array.ctypes.data
+        self.call(api.cuMemcpyHtoDAsync, address, source, array.nbytes, self.stream)
+        # The driver has made a copy of pageable memory, but reads pinned memory only in its turn.
+        kind = api.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE
+        try:
+            self.call(api.cuPointerGetAttribute, kind, source)
+        except DeviceError:
+            return  # it knows no pageable memory
+        self.synchronise()
 
     def download(self, address: int, array: np.ndarray) -> None:
         self.call(self.api.cuMemcpyDtoHAsync, array.ctypes.data, address, array.nbytes, self.stream)
