@@ -19,7 +19,8 @@ class Description(NamedTuple):
 
 
 class Runnable(Protocol):
-    run: Run
+    @property
+    def run(self) -> Run: ...
 
     def describe(self) -> list[Description]:
         """The kernels as they are run, in order."""

@@ -166,6 +166,17 @@ def test_memory_is_returned(device):
     assert held_after_a_run() == held_after_a_run()
 
 
+def test_a_full_device_collects_the_variables_that_have_died(emulator, monkeypatch):
+    monkeypatch.setattr(emulator, "capacity", open_device("cuda-emulator").allocated + 2**22)
+    gc.disable()
+    try:
+        for _ in range(8):
+            w = croton.shared(np.ones(2**17))
+            croton.function([], updates={w: w + 1}, device="cuda-emulator")()
+    finally:
+        gc.enable()
+
+
 def test_running_out_of_memory_says_how_much_was_needed(device):
     x = T.vector("x")
     square = T.outer(x, x + 1)

@@ -1,10 +1,12 @@
 """A driver, and the lifetimes of what is made with it."""
 
+import gc
 import os
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -36,12 +38,8 @@ class Device:
         weakref.finalize(owner, self._garbage.append, partial(release, *arguments))
 
     def allocate(self, owner: object, size: int, purpose: str) -> int:
-        if garbage := [self._garbage.popleft() for _ in range(len(self._garbage))]:
-            self.driver.synchronise()
-            for release in garbage:
-                release()
         try:
-            address = self.driver.allocate(max(size, 1))
+            address = self._make_room(max(size, 1))
         except MemoryError:
             raise MemoryError(
                 f"the device has no room for {size / 2**20:,.1f} MiB of {purpose}, "
@@ -50,6 +48,20 @@ class Device:
         self.allocated += size
         self.release_with(owner, self._free, address, size)
         return address
+
+    def _make_room(self, size: int) -> int:
+        self._release_garbage()
+        with suppress(MemoryError):
+            return self.driver.allocate(size)
+        gc.collect()  # variables die in cycles, and Python cannot tell that the device is full
+        self._release_garbage()
+        return self.driver.allocate(size)
+
+    def _release_garbage(self) -> None:
+        if garbage := [self._garbage.popleft() for _ in range(len(self._garbage))]:
+            self.driver.synchronise()
+            for release in garbage:
+                release()
 
     def _free(self, address: int, size: int) -> None:
         self.driver.free(address)

@@ -10,7 +10,7 @@ from ..cpu.executable import Executable
 from ..ir import INDEX, Buffer, Routine
 from ..ir.layout import CACHE_LINE, round_up
 from ..passes.memory import plan_memory
-from ..runnable import Description, Run
+from ..runnable import Description
 from .device import Device, DeviceArray
 from .driver import Node, Span
 from .emitting.entry import NAME
@@ -67,7 +67,6 @@ class DeviceExecutable:
         self._derived = [cells.get(b, np.empty((), b.dtype)) for b in made.prelude.results]
         self._recordings: dict[bool, list[Recording]] = {}
         self._recorded_for: list[Span] = []
-        self.run: Run = self._run
 
     def describe(self) -> list[Description]:
         return [
@@ -76,7 +75,7 @@ class DeviceExecutable:
             for task, schedule in zip(entry.launch.tasks, entry.schedules, strict=True)
         ]
 
-    def _run(self, arrays: tuple[Any, ...]) -> int:
+    def run(self, arrays: tuple[Any, ...]) -> int:
         if status := self._begin(arrays):
             return status
         for recording in self._recorded(arrays, one_by_one=False):
