@@ -1,7 +1,7 @@
 import signal
 import subprocess
 import sys
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -22,7 +22,7 @@ def test_buffers_that_live_at_the_same_time_do_not_overlap(lengths, moves):
     buffers = [Buffer((2,), "uint8") for _ in lengths]
     sizes = dict(zip(buffers, lengths, strict=True))
     kernels = [copy(buffers[source], buffers[target]) for source, target in moves]
-    arena = plan_memory(kernels, sizes)
+    arena = plan_memory([kernel.buffers for kernel in kernels], sizes)
 
     def life(buffer):
         uses = [n for n, kernel in enumerate(kernels) if buffer in kernel.buffers]
@@ -36,8 +36,8 @@ def test_buffers_that_live_at_the_same_time_do_not_overlap(lengths, moves):
 
 def test_a_chain_needs_room_for_two():
     buffers = [Buffer((1024,), "uint8") for _ in range(20)]
-    kernels = list(map(copy, buffers, buffers[1:]))
-    assert plan_memory(kernels, dict.fromkeys(buffers, 1024)).size == 2048
+    steps = list(pairwise(buffers))
+    assert plan_memory(steps, dict.fromkeys(buffers, 1024)).size == 2048
 
 
 @pytest.mark.parametrize(("at_end", "inside", "outside"), [(False, 0, -1), (True, 99, 100)])

@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from croton_kernels.ir import INDEX, Buffer, Size, Varying
 from croton_kernels.ir.algebra import load
+from croton_kernels.ir.layout import power_at_least
 
 Point = tuple[int, ...]
 Formula = Callable[[Point], int]
@@ -26,7 +27,7 @@ MEANINGLESS = (ArithmeticError, IndexError, ValueError)  # from a formula, at a 
 
 def capacity_for(value: int) -> int:
     room = 2 * value if value < LARGE else value + value // 8
-    return max(LEAST_CAPACITY, 1 << (room - 1).bit_length())
+    return max(LEAST_CAPACITY, power_at_least(room))
 
 
 class Sizes:

@@ -8,6 +8,7 @@ import numpy as np
 from llvmlite import ir
 
 from ..ir import Access, Axis, Load
+from ..ir.layout import power_at_least
 from .values import INT32, POINTER, VOID, Code, Value, concatenated, llvm_type, overload_name
 
 
@@ -77,7 +78,7 @@ def read_spaced(
     first = (span - 1) * (stride < 0)
     mask = code.vector([n < span for n in range(lanes)], "bool") if span < lanes else None
     # The last vector overlaps the one before it, so that it reads nothing beyond the span.
-    count, last = 1 << (abs(stride) - 1).bit_length(), max(0, span - lanes)
+    count, last = power_at_least(abs(stride)), max(0, span - lanes)
     starts = [min(n * lanes, last) for n in range(count)]
     pointers = (advance(code, pointer, dtype, start - first) for start in starts)
     wide = concatenated([Place(code, at, dtype, lanes, mask=mask).read() for at in pointers])

@@ -12,7 +12,7 @@ from math import e, factorial, inf, log2, nan, sqrt
 
 from numpy.polynomial import Chebyshev, Polynomial
 
-from .values import Value
+from .values import Operand, Value
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def at_least(x: Value, low: float) -> Value:
     return (x < low).select(low, x)  # in this form, NaN passes
 
 
-def at_most(x: Value, high: float) -> Value:
+def at_most(x: Value, high: Operand) -> Value:
     return (x > high).select(high, x)
 
 

@@ -210,6 +210,15 @@ def concatenated(pieces: Sequence[Value]) -> Value:
     return low.shuffle(high, range(2 * low.lanes))
 
 
+def digits(number: Value, sizes: Sequence[Operand]) -> list[Value]:
+    """The row-major index of element `number`. The first digit takes any excess."""
+    found = []
+    for size in reversed(sizes[1:]):
+        found.append(number % size)
+        number = number // size
+    return [number, *reversed(found)] if sizes else []
+
+
 class Code:
     """Writes one function. `x86_bytes` is the size of a vector register, on those processors."""
 
@@ -242,6 +251,17 @@ class Code:
             module, ir.FunctionType(result, [arg.type for arg in args]), name
         )
         return self.builder.call(callee, args)
+
+    def repeat(
+        self, start: Value | int, stop: Value | int, body: Callable[[Value], object]
+    ) -> None:
+        """A loop that carries nothing."""
+
+        def once(count: Value, _: object) -> list[Value]:
+            body(count)
+            return []
+
+        self.loop(start, stop, [], once)
 
     def loop(
         self,

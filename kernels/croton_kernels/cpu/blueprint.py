@@ -69,7 +69,7 @@ def design(routine: Routine, target: Target, threads: int) -> Blueprint:
     outside = [*routine.arguments, *routine.results, *routine.constants]
     placed = {*outside, *routine.updates}
     sizes = {b: layout.size * b.itemsize for b, layout in layouts.items() if b.owner not in placed}
-    arena = plan_memory(with_loops_as_one(steps), sizes)
+    arena = plan_memory([kernel.buffers for kernel in with_loops_as_one(steps)], sizes)
     returned = sum(buffer.nbytes for buffer in routine.results)
     require_memory(arena.size + returned, [*sizes, *routine.results])
     slots = {buffer: n for n, buffer in enumerate([*outside, *arena.offsets])}

@@ -16,7 +16,7 @@ from llvmlite import ir
 
 from ..codegen.access import Place, advance
 from ..codegen.operations import OPERATIONS
-from ..codegen.values import INT64, POINTER, Code, Value
+from ..codegen.values import INT64, POINTER, Code, Value, digits
 from ..ir import INDEX, Axis, Buffer, Call, Expr, Kernel, Layout, Store
 from ..ir.algebra import is_float
 from ..ir.expr import limits, walk_in_context
@@ -81,15 +81,12 @@ class LoopNest:
         ):  # tasks were counted at capacity, so each thread takes its share of fewer
             actual = prod(map(self.tiles, threaded))
             first, last = (end * actual // self.schedule.tasks for end in (first, last))
-        self.code.loop(first, last, [], self.task)
+        self.code.repeat(first, last, self.task)
 
-    def task(self, number: Value, _: Sequence[Value]) -> list[Value]:
+    def task(self, number: Value) -> None:
         threaded = self.axes[: self.schedule.threaded]
-        for axis in reversed(threaded):
-            self.chosen[axis] = number if axis is threaded[0] else number % self.tiles(axis)
-            number = number // self.tiles(axis)
+        self.chosen = dict(zip(threaded, digits(number, [*map(self.tiles, threaded)]), strict=True))
         self.descend(self.axes)
-        return []
 
     def descend(self, axes: Sequence[Axis]) -> list[Value]:
         if not axes:
@@ -113,7 +110,7 @@ class LoopNest:
 
         if axis not in self.chosen or self.schedule.tiles(axis) == 1:
             if axis.limit or whole > 1:
-                self.code.loop(0, whole, [], lambda number, _: body(number))
+                self.code.repeat(0, whole, body)
             elif whole:
                 body(0)
             if is_ragged:

@@ -33,6 +33,7 @@ from ..ir import (
 )
 from ..ir.algebra import terms_of
 from ..ir.expr import walk_in_context
+from ..ir.layout import power_at_most
 from .schedule import CHAINS_AT_ONCE, Point, Schedule, key_of, polynomials
 from .sweep import Sweep
 from .transfers import Transfers
@@ -124,7 +125,7 @@ class Tile:
         outside = {expr for expr, around in walk_in_context(*roots) if not around}
         chains = [expr for expr in polynomials(roots) if expr in outside and lane in expr.axes]
         while points:
-            count = min(CHAINS_AT_ONCE, 1 << len(points).bit_length() - 1)
+            count = min(CHAINS_AT_ONCE, power_at_most(len(points)))
             group, points = points[:count], points[count:]
             for expr in chains:
                 keys = [key_of(expr, point) for point in group]

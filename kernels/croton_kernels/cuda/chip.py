@@ -24,11 +24,3 @@ class Chip:
     def full_grid(self) -> int:
         """The blocks that keep it busy."""
         return 2 * self.multiprocessors
-
-
-def power_at_least(n: int) -> int:
-    return 1 << max(0, n - 1).bit_length()
-
-
-def power_at_most(n: int) -> int:
-    return 1 << max(0, n.bit_length() - 1)

@@ -8,8 +8,7 @@ import numpy as np
 
 from ..cpu.executable import Executable
 from ..ir import INDEX, Buffer, Routine
-from ..ir.layout import CACHE_LINE, round_up
-from ..passes.memory import plan_memory
+from ..passes.memory import Arena, plan_memory
 from ..runnable import Description
 from .device import Device, DeviceArray
 from .driver import Node, Span
@@ -40,12 +39,13 @@ class DeviceExecutable:
         self._resident, self._state = arguments[inputs:], slice(inputs, len(arguments))
         self._updated = [place[buffer] for buffer in routine.updates.values()]
 
-        offsets, size = lay_out(made, routine, self._resident)
-        largest = max(offsets, key=lambda buffer: buffer.nbytes, default=None)
-        start = device.allocate(self, size, f"working memory, whose largest array is {largest}")
-        self._spans = {b: Span(start + offset, b.nbytes) for b, offset in offsets.items()}
+        arena = lay_out(made, routine, self._resident)
+        largest = max(arena.offsets, key=lambda buffer: buffer.nbytes, default=None)
+        purpose = f"working memory, whose largest array is {largest}"
+        start = device.allocate(self, arena.size, purpose)
+        self._spans = {b: Span(start + offset, b.nbytes) for b, offset in arena.offsets.items()}
         for buffer, array in routine.constants.items():
-            if buffer in offsets:
+            if buffer in self._spans:
                 self.driver.upload(self._spans[buffer].address, np.ascontiguousarray(array))
         self._functions = [
             self.driver.load(ptx_for(entry), NAME, entry.launch.shared_bytes)
@@ -58,7 +58,7 @@ class DeviceExecutable:
         self._words = np.zeros(len(scalars), np.uint64)
         cells = {b: np.ndarray((), b.dtype, self._words[n:]) for n, b in enumerate(scalars)}
         self._by_value = [(cell, place[b]) for b, cell in cells.items() if b in place]
-        copied = [b for b in arguments[:inputs] if b in offsets and b not in cells]
+        copied = [b for b in arguments[:inputs] if b in self._spans and b not in cells]
         self._uploads = [(self._spans[b].address, place[b]) for b in copied]
         self._downloads = [(self._spans[b].address, place[b]) for b in routine.results if b.size]
 
@@ -142,15 +142,9 @@ def on_host(array: np.ndarray | DeviceArray) -> np.ndarray:
     return array.on_host() if isinstance(array, DeviceArray) else array
 
 
-def lay_out(made: Plan, routine: Routine, resident: list[Buffer]) -> tuple[dict[Buffer, int], int]:
-    """The offset of each buffer in the routine's own memory, and the size of that memory."""
-    scalars = [buffer for entry in made.entries for buffer in entry.scalars]
-    used = dict.fromkeys(b for entry in made.entries for b in entry.buffers if b not in resident)
-    lasting = {*routine.arguments, *routine.results, *routine.constants, *made.statuses, *scalars}
-    launches = [entry.launch.as_one_kernel for entry in made.entries]
-    arena = plan_memory(launches, {b: b.nbytes for b in used if b not in lasting})
-    offsets, size = dict(arena.offsets), arena.size
-    for buffer in used:
-        if buffer in lasting:
-            offsets[buffer], size = size, size + round_up(buffer.nbytes, CACHE_LINE)
-    return offsets, size
+def lay_out(made: Plan, routine: Routine, resident: list[Buffer]) -> Arena:
+    """The routine's own memory. What the host writes or reads must outlast all launches."""
+    launches = [entry.buffers for entry in made.entries]
+    sizes = {b: b.nbytes for used in launches for b in used if b not in resident}
+    lasting = [*routine.arguments, *routine.results, *routine.constants, *made.statuses]
+    return plan_memory([lasting, *launches, lasting], sizes)

@@ -20,6 +20,14 @@ def round_up(a: int, multiple: int) -> int:
     return ceil_div(a, multiple) * multiple
 
 
+def power_at_least(n: int) -> int:
+    return 1 << max(0, n - 1).bit_length()
+
+
+def power_at_most(n: int) -> int:
+    return 1 << max(0, n.bit_length() - 1)
+
+
 def staggered(pitch: int, itemsize: int) -> int:
     """Long rows an even number of cache lines apart would use only some of each cache's sets."""
     line = CACHE_LINE // itemsize

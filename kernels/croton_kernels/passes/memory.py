@@ -6,7 +6,7 @@ from bisect import bisect_left, insort
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..ir import Buffer, Kernel
+from ..ir import Buffer
 from ..ir.layout import CACHE_LINE, round_up
 
 
@@ -16,15 +16,15 @@ class Arena:
     size: int
 
 
-def plan_memory(kernels: Sequence[Kernel], sizes: Mapping[Buffer, int]) -> Arena:
-    """`sizes` gives the bytes of each buffer to be placed."""
-    last_use = {buffer: kernel for kernel in kernels for buffer in kernel.buffers}
+def plan_memory(steps: Sequence[Sequence[Buffer]], sizes: Mapping[Buffer, int]) -> Arena:
+    """`steps` has the buffers that each kernel uses, and `sizes` the bytes of those to place."""
+    last_use = {buffer: n for n, used in enumerate(steps) for buffer in used}
     offsets: dict[Buffer, int] = {}
     lengths = {buffer: round_up(size, CACHE_LINE) for buffer, size in sizes.items()}
     holes: list[tuple[int, int]] = []  # (length, offset), smallest first
     end = 0
-    for kernel in kernels:
-        temporaries = [buffer for buffer in kernel.buffers if buffer in sizes]
+    for n, used in enumerate(steps):
+        temporaries = [buffer for buffer in used if buffer in sizes]
         for buffer in temporaries:
             if buffer in offsets:
                 continue
@@ -36,6 +36,6 @@ def plan_memory(kernels: Sequence[Kernel], sizes: Mapping[Buffer, int]) -> Arena
                 offsets[buffer] = end
                 end += need
         for buffer in temporaries:
-            if last_use[buffer] is kernel:
+            if last_use[buffer] == n:
                 insort(holes, (lengths[buffer], offsets[buffer]))
     return Arena(offsets, end)

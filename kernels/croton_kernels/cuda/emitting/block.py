@@ -2,52 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from llvmlite import ir
 
-from ...codegen.access import advance, stored_dtype
-from ...codegen.values import INT32, VOID, Code, Value, llvm_type
+from ...codegen.access import Place, advance
+from ...codegen.values import INT32, VOID, Code, Value
 from ..chip import WARP, WIDEST_ACCESS
 
 GLOBAL_POINTER, SHARED_POINTER = ir.PointerType(addrspace=1), ir.PointerType(addrspace=3)
 WHOLE_WARP = INT32(-1)
 
 
-@dataclass(frozen=True)
-class Memory:
+class Memory(Place):
     """The elements from an address on. Adding to it moves the address."""
-
-    code: Code
-    pointer: ir.Value
-    dtype: str
 
     def __add__(self, elements: Value | int) -> Memory:
         distance = elements if isinstance(elements, int) else elements.cast("int64")
         return replace(self, pointer=advance(self.code, self.pointer, self.dtype, distance))
 
-    def alignment(self, count: int) -> int:
-        return min(WIDEST_ACCESS, count * np.dtype(self.dtype).itemsize)
+    @property
+    def alignment(self) -> int:
+        """A run of elements travels as one vector, and must be aligned as one."""
+        return min(WIDEST_ACCESS, self.lanes * super().alignment)
 
-    def read(self, count: int = 1) -> list[Value]:
-        """Several elements are read as one vector, and must be aligned as one."""
-        stored = stored_dtype(self.dtype)
-        kind = llvm_type(stored, count)
-        found = self.code.builder.load(self.pointer, align=self.alignment(count), typ=kind)
-        vector = Value(self.code, found, stored, count).cast(self.dtype)
-        return [vector.lane(n) for n in range(count)] if count > 1 else [vector]
+    def read_run(self, count: int) -> list[Value]:
+        vector = replace(self, lanes=count).read()
+        return [vector.lane(n) for n in range(count)]
 
-    def write(self, *values: Value) -> None:
-        builder, stored = self.code.builder, stored_dtype(self.dtype)
-        whole, *_ = elements = [value.cast(stored).llvm for value in values]
-        if len(values) > 1:
-            whole = llvm_type(stored, len(values))(ir.Undefined)
-            for n, element in enumerate(elements):
-                whole = builder.insert_element(whole, element, INT32(n))
-        builder.store(whole, self.pointer, align=self.alignment(len(values)))
+    def write_run(self, values: Sequence[Value]) -> None:
+        vector = values[0].spread(len(values))
+        for n, value in enumerate(values[1:], start=1):
+            vector = vector.like(
+                self.code.builder.insert_element(vector.llvm, value.llvm, INT32(n))
+            )
+        replace(self, lanes=len(values)).write(vector)
 
 
 class Block:
@@ -73,6 +65,9 @@ class Block:
 
     def only_if(self, condition: Value) -> AbstractContextManager[object]:
         return self.code.builder.if_then(condition.llvm)
+
+    def repeat(self, times: int, body: Callable[[Value], None]) -> None:
+        self.code.repeat(self.count(0), times, body)
 
     def barrier(self) -> None:
         self.code.call("llvm.nvvm.barrier0", VOID)
@@ -101,12 +96,3 @@ def from_word(word: Value, dtype: str) -> Value:
     if dtype == "bool":
         return word.cast(dtype)
     return word.cast(f"uint{8 * np.dtype(dtype).itemsize}").reinterpret(dtype)
-
-
-def digits(number: Value, sizes: Sequence[int]) -> list[Value]:
-    """The row-major index of element `number`. The first digit takes any excess."""
-    found = []
-    for size in reversed(sizes[1:]):
-        found.append(number % size)
-        number = number / size
-    return [number, *reversed(found)] if sizes else []

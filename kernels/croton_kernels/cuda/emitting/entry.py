@@ -79,7 +79,7 @@ class Body:
     def emit_task(self, task: Task, number: Value) -> None:
         block = self.block
         scope = Scope(block, task.kernel, self.arrays, self.scalars)
-        status = self.arrays[task.gate].read()[0] if task.gate else block.count(0)
+        status = self.arrays[task.gate].read() if task.gate else block.count(0)
         with block.only_if(status.equals(0)):
             if isinstance(task.schedule, Spread):
                 emit_spread(scope, task.schedule, number)

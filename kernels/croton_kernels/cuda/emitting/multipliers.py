@@ -5,10 +5,10 @@ from itertools import product
 
 from llvmlite import ir
 
-from ...codegen.values import INT32, Value
+from ...codegen.values import INT32, Value, digits
 from ..chip import WARP
 from ..planning.tiling import MMA_DEPTH, STRIP, Tiling
-from .block import Block, Memory, digits
+from .block import Block, Memory
 
 
 class Multiplier:
@@ -43,8 +43,10 @@ class Multiplier:
         left += part * terms * self.left_pitch + row
         right += part * terms * self.right_pitch + column
         for k in range(terms):
-            xs = [x for at in rows for x in (left + (k * self.left_pitch + at)).read(STRIP)]
-            ys = [y for at in columns for y in (right + (k * self.right_pitch + at)).read(STRIP)]
+            xs = [x for at in rows for x in (left + (k * self.left_pitch + at)).read_run(STRIP)]
+            ys = [
+                y for at in columns for y in (right + (k * self.right_pitch + at)).read_run(STRIP)
+            ]
             sums = [x.fma(y, total) for (x, y), total in zip(product(xs, ys), sums, strict=True)]
         return sums
 
@@ -53,7 +55,7 @@ class Multiplier:
         result += (part * self.tiling.height + row) * self.right_pitch + column
         for n, (strip, i, at) in enumerate(product(rows, range(STRIP), columns)):
             place = result + ((strip + i) * self.right_pitch + at)
-            place.write(*sums[n * STRIP : (n + 1) * STRIP])
+            place.write_run(sums[n * STRIP : (n + 1) * STRIP])
 
 
 class TensorMultiplier(Multiplier):
@@ -102,8 +104,8 @@ class TensorMultiplier(Multiplier):
         (row, column, g, t), (rows, columns) = self.seat(), self.strips()
         result += (row + g) * self.right_pitch + column + t * 2
         for n, (top, at, half) in enumerate(product(rows, columns, (0, 8))):
-            (result + ((top + half) * self.right_pitch + at)).write(*sums[2 * n : 2 * n + 2])
+            (result + ((top + half) * self.right_pitch + at)).write_run(sums[2 * n : 2 * n + 2])
 
 
 def fragment(tile: Memory, pitch: int, terms: Sequence[int], points: Sequence[int]) -> list[Value]:
-    return [(tile + (term * pitch + point)).read()[0] for term, point in product(terms, points)]
+    return [(tile + (term * pitch + point)).read() for term, point in product(terms, points)]

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from ...codegen.elementary import at_most
 from ...codegen.reducers import pairwise
-from ...codegen.values import Value
+from ...codegen.values import Value, digits
 from ...ir import Reduce
 from ...ir.algebra import row_major
 from ...ir.expr import volume
@@ -18,11 +19,11 @@ from ...ir.layout import ceil_div
 from ..chip import THREADS
 from ..planning.spread import terms_in
 from ..planning.tiling import Tiling
-from .block import Memory, digits
+from .block import Memory
 from .multipliers import Multiplier, TensorMultiplier
-from .scope import Scope, at_most
+from .scope import Scope
 from .staging import Run, Stage
-from .teams import Team, repeat
+from .teams import Team
 
 
 class TiledProduct:
@@ -46,7 +47,7 @@ class TiledProduct:
         else:
             self.multiply_all(self.left * volume(self.product.window))
             points = self.tiling.height * self.tiling.own_columns
-            repeat(self.block, ceil_div(points, THREADS), self.finish_point)
+            self.block.repeat(ceil_div(points, THREADS), self.finish_point)
 
     def finish_point(self, n: Value) -> None:
         product, height, own = self.product, self.tiling.height, self.tiling.own_columns
@@ -92,7 +93,7 @@ class TiledProduct:
         def read(result: Memory, scope: Scope) -> Value:
             place = result + (row * pitch + column + scope.integer(in_window, row.dtype))
             slices = range(0, tiling.result_size, tiling.height * pitch)
-            return pairwise(operator.add, [(place + start).read()[0] for start in slices])
+            return pairwise(operator.add, [(place + start).read() for start in slices])
 
         reads = {dot: partial(read, result) for dot, result in self.results.items()}
         here = self.scope.bind(self.product.rows, self.top + row)

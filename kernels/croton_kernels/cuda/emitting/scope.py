@@ -7,26 +7,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...codegen.elementary import at_most
 from ...codegen.evaluate import arithmetic
 from ...codegen.reducers import Locator, Reducer, State
-from ...codegen.values import Value
-from ...ir import (
-    Access,
-    Axis,
-    Buffer,
-    Expr,
-    Kernel,
-    Load,
-    Position,
-    Reduce,
-    RunnerUp,
-)
+from ...codegen.values import Value, digits
+from ...ir import Access, Axis, Buffer, Expr, Kernel, Load, Position, Reduce, RunnerUp
 from ...ir.algebra import terms_of
 from ...ir.expr import volume, walk
 from ..planning.spread import terms_in
 from ..planning.strides import offset_of
 from .arithmetic import OPERATIONS, Fused, reducer_for
-from .block import Block, Memory, digits
+from .block import Block, Memory
 
 
 @dataclass(frozen=True)
@@ -66,7 +57,7 @@ class Scope:
     def compute(self, expr: Expr) -> Value:
         match expr:
             case Load(buffer):
-                return self.scalars.get(buffer) or self.place(expr).read()[0]
+                return self.scalars.get(buffer) or self.place(expr).read()
             case Position(extreme) | RunnerUp(extreme):
                 self.value(extreme)
             case Reduce() if expr in self.products:
@@ -100,7 +91,7 @@ class Scope:
         # An update in place overwrites what the other stores may still have to read.
         found = [(self.place(store), self.value(store.value)) for store in self.kernel.stores]
         for store, (place, value) in zip(self.kernel.stores, found, strict=True):
-            place.write(OPERATIONS["add"](*place.read(), value) if store.accumulate else value)
+            place.write(OPERATIONS[store.merge](place.read(), value) if store.accumulate else value)
 
     def reducer(self, reduction: Reduce, rounds: int) -> Reducer:
         return reducer_for(self.block.code, self.kernel, reduction, rounds)
@@ -148,7 +139,3 @@ class Scope:
             return tuple(map(self.value, reduction.body.children))
         place = [number.cast(Position(reduction).dtype)] if isinstance(reducer, Locator) else []
         return self.value(reduction.body), *place
-
-
-def at_most(x: Value, limit: Value | int) -> Value:
-    return (x < limit).select(x, limit)

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ...codegen.elementary import at_most
 from ...codegen.values import Value
 from ...ir import Axis, Expr, Load, Reduce
 from ...ir.expr import volume
@@ -15,7 +16,7 @@ from ..chip import THREADS, WIDEST_ACCESS
 from ..planning.spread import SECTOR, terms_in
 from ..planning.strides import reads_runs, stride_in
 from .block import Memory
-from .scope import Scope, at_most
+from .scope import Scope
 
 Number = TypeVar("Number", int, Value)
 
@@ -64,11 +65,11 @@ class Stage:
         """The term and the point at which a run starts. Each bit of `item` moves one of them."""
         if not self.along_terms:
             runs = self.length // self.run
-            return item >> log2(runs), (item & runs - 1) * self.run
+            return item // runs, item % runs * self.run
         # A sector of each of several points: nothing is fetched in vain, and few banks clash.
         runs = SECTOR // self.run
-        term = (item >> log2(runs * self.length)) * SECTOR + (item & runs - 1) * self.run
-        return term, item >> log2(runs) & self.length - 1
+        term = item // (runs * self.length) * SECTOR + item % runs * self.run
+        return term, item // runs % self.length
 
     def fetch(self, first: Value, end: Value) -> list[Run]:
         """This thread's runs of the terms from `first` on. None from `end` on exists."""
@@ -78,7 +79,7 @@ class Stage:
             exists = number < end
             here = self.at_point[point].bind(self.dot.over, exists.select(number, 0))
             if self.run > 1 and isinstance(self.factor, Load):
-                runs.append(Run(exists, here.place(self.factor).read(self.run)))
+                runs.append(Run(exists, here.place(self.factor).read_run(self.run)))
             else:
                 runs.append(Run(exists, [here.value(self.factor)]))
         return runs
@@ -95,8 +96,4 @@ class Stage:
                 for n, value in enumerate(values):
                     (place + n * pitch).write(value)
             else:
-                place.write(*values)
-
-
-def log2(power: int) -> int:
-    return power.bit_length() - 1
+                place.write_run(values)

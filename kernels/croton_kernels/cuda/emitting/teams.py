@@ -1,6 +1,5 @@
 """Emits a kernel whose points are spread over teams of threads."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...codegen.reducers import Reducer, State, pairwise
@@ -47,7 +46,7 @@ class Team:
         self.block.barrier()
         first = thread / reach * reach + thread % distance
         posted = [
-            tuple(from_word((board + first + n).read()[0], dtype) for board, dtype in boards)
+            tuple(from_word((board + first + n).read(), dtype) for board, dtype in boards)
             for n in range(0, reach, distance)
         ]
         self.block.barrier()
@@ -62,14 +61,6 @@ class Team:
         scope.define(reduction, self.merge(reducer, reducer.finish(share)))
 
 
-def repeat(block: Block, times: int, body: Callable[[Value], None]) -> None:
-    def once(n: Value, _: object) -> list[Value]:
-        body(n)
-        return []
-
-    block.code.loop(block.count(0), times, [], once)
-
-
 def emit_spread(scope: Scope, spread: Spread, number: Value) -> None:
     """`number` counts the blocks of this kernel."""
     block = scope.block
@@ -82,7 +73,7 @@ def emit_spread(scope: Scope, spread: Spread, number: Value) -> None:
         here = scope.bind(spread.axes, live.select(point, number * spread.span))
         if spread.colliding:
             with block.only_if(live):
-                repeat(block, volume(spread.colliding), lambda n: store_own(here, n))
+                block.repeat(volume(spread.colliding), lambda n: store_own(here, n))
             return
         if team.size > 1:
             for reduction in team_reductions(scope.kernel):
@@ -97,4 +88,4 @@ def emit_spread(scope: Scope, spread: Spread, number: Value) -> None:
         with block.only_if(owner.equals(team.member)):
             here.store()
 
-    repeat(block, ceil_div(spread.span, teams), one_pass)
+    block.repeat(ceil_div(spread.span, teams), one_pass)

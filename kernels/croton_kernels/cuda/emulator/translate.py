@@ -59,12 +59,11 @@ def translate(program: Program) -> ir.Module:
     code = Code(ir.Function(module, ir.FunctionType(VOID, [POINTER, POINTER, INT64]), RUN))
     regions, registers, distance = code.function.args
 
-    def one_thread(n: Value, _: object) -> list[Value]:
+    def one_thread(n: Value) -> None:
         row = Memory(code, registers, WORD) + n * n.like(distance)
         code.builder.call(functions[ENTRY], [regions, row.pointer])
-        return []
 
-    code.loop(0, THREADS, [], one_thread)
+    code.repeat(0, THREADS, one_thread)
     code.builder.ret_void()
     return module
 
@@ -80,13 +79,13 @@ def emit_locate(code: Code) -> None:
     table, builder = Memory(code, code.function.args[0], WORD), code.builder
     address, size, instruction = (Value(code, arg, WORD, 1) for arg in code.function.args[1:])
     region, offset = address >> REGION_BITS, address & 2**REGION_BITS - 1
-    faults, scratch, count = table, table + 2, (table + 4).read()[0]
+    faults, scratch, count = table, table + 2, (table + 4).read()
     exists = ~(region < FIRST_REGION) & (region < count)
-    start, length = ((table + exists.select(region, 0) * 2 + n).read()[0] for n in range(2))
+    start, length = ((table + exists.select(region, 0) * 2 + n).read() for n in range(2))
     aligned = (start + offset & size - 1).equals(0)
     with builder.if_then((exists & ~(offset + size > length) & aligned).llvm):
         builder.ret(builder.inttoptr((start + offset).llvm, POINTER))
-    with builder.if_then(faults.read()[0].equals(0).llvm):
+    with builder.if_then(faults.read().equals(0).llvm):
         faults.write(instruction + 1)
         (faults + 1).write(address)
     builder.ret(scratch.pointer)
@@ -146,7 +145,7 @@ class Thread:
             if name not in BUILT_IN and not ORDINARY_NAME.fullmatch(name):
                 raise NotImplementedError(f"the emulator does not know the register {name}")
             self.needed.add(name)
-            (self.values[name],) = (self.file + self.slots[name]).read()
+            self.values[name] = (self.file + self.slots[name]).read()
         value = self.values[name]
         return value if value.dtype == dtype else from_word(widened(value), dtype)
 
@@ -203,7 +202,7 @@ class Thread:
         for n, name in enumerate(names):
             place = Memory(self.code, pointer, dtype) + n
             if loads:
-                self.write(name, *place.read())
+                self.write(name, place.read())
             else:
                 place.write(self.read(name, dtype))
 

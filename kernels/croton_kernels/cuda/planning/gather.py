@@ -34,7 +34,7 @@ def gather_windows(kernels: list[Kernel]) -> list[Kernel]:
             case (Store(buffer, _, value, False),) if value is const(0, buffer.dtype):
                 if volume(kernel.axes) == buffer.size and not kernel.checks:
                     blanks[buffer] = kernel
-            case (Store(buffer, index, _, True),) if overlaps(kernel, index):
+            case (Store(buffer, index, _, True, "add"),) if overlaps(kernel, index):
                 from_zero = buffer in blanks and writers[buffer] == 2
                 if from_zero:
                     result.remove(blanks[buffer])

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ...ir import Buffer, Kernel
+from ...ir import Buffer
 from ...ir.expr import volume
 from ...ir.layout import ceil_div
 from ..chip import Chip
@@ -48,13 +48,8 @@ class Launch:
         return list(dict.fromkeys(buffer for task in self.tasks for buffer in touched(task)))
 
     @cached_property
-    def as_one_kernel(self) -> Kernel:
-        """For planning memory: all that a launch touches is alive at once."""
-        return Kernel((), tuple(store for task in self.tasks for store in task.kernel.stores))
-
-    @cached_property
     def written(self) -> set[Buffer]:
-        return {store.buffer for store in self.as_one_kernel.stores}
+        return {buffer for task in self.tasks for buffer in task.kernel.written}
 
 
 def blocks_of(chain: Chain) -> int:

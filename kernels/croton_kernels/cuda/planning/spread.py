@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ...ir import Axis, Kernel, Reduce
 from ...ir.expr import volume, walk
-from ...ir.layout import ceil_div
-from ..chip import THREADS, WARP, Chip, power_at_least, power_at_most
+from ...ir.layout import ceil_div, power_at_least, power_at_most
+from ..chip import THREADS, WARP, Chip
 from .strides import in_memory_order, stride_in
 
 SECTOR = 8  # float32 elements that memory delivers together

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...ir import Axis
 from ...ir.expr import volume
-from ...ir.layout import ceil_div
-from ..chip import MOST_SHARED, THREADS, WARP, Chip, power_at_least, power_at_most
+from ...ir.layout import ceil_div, power_at_least, power_at_most
+from ..chip import MOST_SHARED, THREADS, WARP, Chip
 from .product import Product
 from .spread import terms_in
 
