@@ -25,11 +25,8 @@ class Executable:
     """A `Runnable`. It has one arena, so two threads must not run it at once."""
 
     def __init__(self, routine: Routine, target: Target | None = None) -> None:
-        self.routine, self.target, self.threads = (
-            routine,
-            target or current_target(),
-            thread_count(),
-        )
+        self.routine = routine
+        self.target, self.threads = target or current_target(), thread_count()
         parts, temporaries, size = blueprint(routine, self.target, self.threads)
         arena = aligned_empty([size], np.dtype("uint8"))
         self.constants = [np.ascontiguousarray(array) for array in routine.constants.values()]
@@ -68,10 +65,14 @@ class Executable:
 
         return [Description(step.kernel, schedule(step)) for step in self.steps]
 
+    @cached_property
+    def _single_runs(self) -> list[Run]:
+        self._unlooped = self._table.copy()  # kept, since plans hold only its address
+        self._unlooped[:, Step.BACK] = 0
+        return [team.bind(self._plan_for(row)) for row in self._unlooped]
+
     def run_timed(self, seconds: np.ndarray, arrays: tuple[np.ndarray, ...]) -> int:
-        table = self._table.copy()
-        backs, table[:, Step.BACK] = table[:, Step.BACK].tolist(), 0
-        runs = [team.bind(self._plan_for(row)) for row in table]
+        runs, backs = self._single_runs, self._table[:, Step.BACK].tolist()
         spent, n, status = [0.0] * len(runs), 0, 0
         while n < len(runs) and status <= 0:
             began = perf_counter()
