@@ -21,7 +21,7 @@ from ..ir.kernel import bytes_touched, index_axes
 from ..ir.layout import CACHE_LINE, ceil_div
 from .machine import Machine
 from .schedule import Schedule
-from .traffic import STREAMS, Laid, Nest
+from .traffic import ALL_CACHES, STREAMS, Laid, Nest
 
 PER_CYCLE = 2  # arithmetic instructions, and also loads
 LATENCY, LOOP_EXIT = 4, 18  # cycles
@@ -39,7 +39,7 @@ LIBRARY_CALL = 60
 # A product slows as the walk down a column of an operand spans more pages. Fitted to 120 shapes.
 NEARBY, PER_DOUBLING, MOST_DOUBLINGS = 2**16, 0.11, 6
 PAGE = 4096
-FAR_LINE = 4  # cycles for a line from beyond L2 that no prefetcher has asked for
+FAR_LINE, MEMORY_LINE = 4, 12  # cycles for a line from L3 or beyond that nothing has prefetched
 
 INSTRUCTIONS = {"div": 8, "sqrt": 10, "exp": 16, "log": 26, "tanh": 26, "sigmoid": 22}
 INSTRUCTIONS |= {"expm1": 44, "log1p": 40, "softplus": 40, "gate": 2, "maximum": 3, "minimum": 3}
@@ -135,7 +135,8 @@ class Workload:
         span = rows * max(pitch, 4 * gcd(pitch, PAGE))  # such rows crowd into few cache sets
         slowing = PER_DOUBLING * min(max(0, log2(span / NEARBY)), MOST_DOUBLINGS)
         is_far = rows > STREAMS and size > self.machine.threads * self.machine.target.l2
-        return jumps * (self.least_cycles(lane) * slowing + is_far * FAR_LINE * size / CACHE_LINE)
+        wait = MEMORY_LINE if rows > 2 * STREAMS and size > 2 * ALL_CACHES else FAR_LINE * is_far
+        return jumps * (self.least_cycles(lane) * slowing + wait * size / CACHE_LINE)
 
     def issue(self, schedule: Schedule, slots: Mapping[Access, float]) -> float:
         """Cycles on one core if all data were at hand. `slots` is what each access costs."""

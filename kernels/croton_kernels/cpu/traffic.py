@@ -44,16 +44,19 @@ class Laid(NamedTuple):
 
     def is_streamed(self, nest: Nest, loops: Sequence[Axis]) -> bool:
         """Whether the inner loops move it to nearby memory, in few rows at a time."""
-        layout, itemsize, rows = self.layout, self.access.buffer.itemsize, 1
-        for axis in reversed(loops):
-            moved = nest.shares.get(axis, axis)
-            dims = [dim for dim, at in enumerate(self.access.index) if moved in at.axes]
+        index, layout, itemsize = self.access.index, self.layout, self.access.buffer.itemsize
+        along = set() if layout.inner is None or layout.block else index[layout.inner].axes
+        rows, outer = 1, list(loops)
+        while outer:
+            axis = outer.pop()
+            dims = [dim for dim, at in enumerate(index) if nest.shares.get(axis, axis) in at.axes]
             if layout.inner in dims:  # a short row ends before a prefetcher has noticed it
                 if layout.block or nest.extents[axis] * itemsize > 4 * CACHE_LINE:
                     break
             elif dims:
                 if min(layout.strides[dim] for dim in dims) * itemsize <= 8 * CACHE_LINE:
-                    break
+                    # Of rows this near, prefetchers bring the whole, even if only a strip is used.
+                    return rows <= STREAMS and along.isdisjoint(outer)
                 rows *= nest.extents[axis]
         return rows <= STREAMS
 

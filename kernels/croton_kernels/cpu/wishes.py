@@ -53,7 +53,7 @@ class Wishes:
         if inner is None:
             return None
         is_deep = sum(size > 1 for size in buffer.shape[outer:]) > 2
-        is_spread |= is_deep or buffer.nbytes > machine.target.l2
+        is_spread |= is_deep or (self.work.terms > 0 and buffer.nbytes > machine.target.l2)
         windowed = not isinstance(access.index[inner], Axis) or (buffer, inner) in machine.windowed
         if is_spread and buffer.shape[inner] > machine.lanes and not windowed:
             return Layout.blocks(buffer, inner, machine.lanes, min(outer, inner))
