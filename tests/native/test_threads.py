@@ -138,3 +138,24 @@ def count_on_one_core():
 @on_linux
 def test_the_team_is_no_larger_than_the_affinity_mask(in_new_process):
     assert in_new_process(count_on_one_core, CROTON_THREADS="") == "1"
+
+
+@pytest.mark.parametrize("write", [T.inc_subtensor, T.set_subtensor])
+@pytest.mark.parametrize("rows", [1, 2, 101])
+@pytest.mark.parametrize("picks", [(900,), (30, 31)])
+def test_threads_scatter_each_into_its_own_rows(write, rows, picks, rng, executables, monkeypatch):
+    monkeypatch.setenv("CROTON_THREADS", "3")
+    table, numbers = T.dmatrix("table"), T.tensor("int64", [False] * len(picks))
+    values = T.tensor("float64", [False] * (len(picks) + 1))
+    arguments, thirds = [table, numbers, values], values / 3  # which the scatter stores as well
+    f, wanted = (
+        croton.function(arguments, [write(table[numbers], thirds), thirds], mode=mode)
+        for mode in ("FAST_RUN", "FAST_COMPILE")
+    )
+    for extra in range(4):  # the last two share a routine that leaves the sizes open
+        shape, height = (picks[0] + extra, *picks[1:]), rows + extra * (rows > 2)
+        given = rng.random((height, 67)), rng.integers(-height, height, shape)
+        given += (rng.random((*shape, 67)),)
+        np.testing.assert_equal(f(*given), wanted(*given))
+    shared = [step for made in executables for step in made.steps if step.schedule.owners == 3]
+    assert [len(step.kernel.stores) for step in shared] == [2] * len(executables)

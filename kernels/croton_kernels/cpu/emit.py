@@ -9,6 +9,7 @@ Its n-th buffer is at `addresses[slots[n]]`, so the code does not depend on the 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from math import prod
 from typing import Any
 
@@ -21,7 +22,7 @@ from ..ir import INDEX, Axis, Buffer, Call, Expr, Kernel, Layout, Store
 from ..ir.algebra import is_float
 from ..ir.expr import limits, walk_in_context
 from ..ir.kernel import index_axes
-from ..ir.layout import round_up
+from ..ir.layout import ceil_div, round_up
 from .schedule import Point, Schedule, key_of
 from .target import Target
 from .tile import Tile
@@ -76,15 +77,13 @@ class LoopNest:
 
     def tasks(self, first: Value, last: Value) -> None:
         threaded = self.axes[: self.schedule.threaded]
-        if limits(
-            threaded
-        ):  # tasks were counted at capacity, so each thread takes its share of fewer
+        if limits(threaded):  # tasks were counted at capacity, and each call takes a share of fewer
             actual = prod(map(self.tiles, threaded))
             first, last = (end * actual // self.schedule.tasks for end in (first, last))
         self.code.repeat(first, last, self.task)
 
     def task(self, number: Value) -> None:
-        threaded = self.axes[: self.schedule.threaded]
+        threaded, self.owner = self.axes[: self.schedule.threaded], number
         self.chosen = dict(zip(threaded, digits(number, [*map(self.tiles, threaded)]), strict=True))
         self.descend(self.axes)
 
@@ -99,7 +98,7 @@ class LoopNest:
         is_ragged = step > 1 and bool(axis.limit or self.extent(axis) % step)
 
         def body(number: Value | int, count: int = step) -> list[Value]:
-            with self.tile.over(axis, number * step, count):
+            with self.tile.over(axis, number * step, count), self.only_own_rows(axis):
                 return self.descend(axes[1:])
 
         def rest() -> None:
@@ -124,6 +123,18 @@ class LoopNest:
         else:
             body(self.chosen[axis])
         return []
+
+    def only_own_rows(self, axis: Axis) -> AbstractContextManager[Any]:
+        """Skips the rest of a scatter's loops where the row that it has picked is another's."""
+        if self.schedule.owners == 1 or axis is not self.axes[len(self.kernel.picks) - 1]:
+            return nullcontext()
+        store, point = self.kernel.stores[0], dict.fromkeys(self.kernel.picks, 0)
+        row = self.tile.value(store.index[0], point)
+        run = ceil_div(store.buffer.shape[0], self.schedule.owners)
+        nearest = (row - self.owner * run).intrinsic("umin", run - 1) + self.owner * run
+        # Or a core that guesses the branch wrongly would take the other's row out of its cache.
+        self.tile.known[key_of(store.index[0], point)] = nearest
+        return self.code.builder.if_then((row // run).equals(self.owner).llvm)
 
     def carry(self, axis: Axis) -> list[Value]:
         """The innermost loop, with its totals in registers: threads' totals share cache lines."""

@@ -45,6 +45,7 @@ class Schedule:
     `tile` gives the vectors or single values that one pass of a loop takes along each unrolled
     axis. `order` lists every axis, outermost first: the kernel's own, then those of its
     reductions. The tiles of the first `threaded` axes are the tasks that threads share.
+    A scatter's tasks are instead those of `owners`, each of which writes only its run of the rows.
     """
 
     lane: Axis | None
@@ -52,6 +53,7 @@ class Schedule:
     tile: Mapping[Axis, int]
     order: tuple[Axis, ...] = ()
     threaded: int = 0
+    owners: int = 1
     stream: Stream | None = None
 
     def width(self, axis: Axis) -> int:
@@ -65,7 +67,7 @@ class Schedule:
 
     @property
     def tasks(self) -> int:
-        return prod(map(self.tiles, self.order[: self.threaded]))
+        return self.owners * prod(map(self.tiles, self.order[: self.threaded]))
 
     def transposes(self, access: Access, layout: Layout) -> Axis | None:
         """The tile's axis along which vectors can be turned, instead of gathered or scattered."""
@@ -93,4 +95,5 @@ class Schedule:
             name(axis) + "*" * (n < self.threaded) for n, axis in enumerate(self.order)
         )
         ahead = ", prefetching" if self.stream else ""
-        return f"{lane}, tile {tile}, order {order or 'none'}{ahead}"
+        owned = f", rows in {self.owners} runs" if self.owners > 1 else ""
+        return f"{lane}, tile {tile}, order {order or 'none'}{owned}{ahead}"

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter, itemgetter
 
-from ..ir import Access, Axis, Buffer, Kernel, Layout, Load, Store
+from ..ir import Access, Axis, Buffer, Call, Kernel, Layout, Load, Store
 from ..ir.algebra import terms_of
-from ..ir.expr import walk
-from ..ir.kernel import index_axes, is_indirect
+from ..ir.expr import volume, walk
+from ..ir.kernel import index_axes
 from ..ir.layout import CACHE_LINE, ceil_div
 from .cost import GATHER, HANDOVER, PARTIAL_SUM, TRANSPOSE, WIDE_LOAD, Workload, slots_for
 from .machine import Machine
@@ -22,7 +22,7 @@ Strides = dict[Axis, int]
 
 BY_CYCLES = attrgetter("cycles")
 FINALISTS = 5  # tiles, for each lane axis, whose loop orders are weighed too
-SHORT_ROW = 2048  # bytes
+SHORT_ROW = 256  # bytes, which cost less to scatter than to skip at random
 TASKS_PER_THREAD = 24  # enough that uneven shares cost a few per cent
 
 
@@ -64,7 +64,8 @@ class Search:
         for reduction in self.kernel.reductions:
             ragged = reduction.share and reduction.share.length % self.machine.lanes
             axes += reduction.over[bool(ragged) :]
-        return [*(axis for axis in dict.fromkeys(axes[::-1]) if axis not in self.work.shares), None]
+        scalar = {*self.work.shares, *self.kernel.picks}
+        return [*(axis for axis in dict.fromkeys(axes[::-1]) if axis not in scalar), None]
 
     def nearby_orders(self, schedule: Schedule) -> Iterator[list[Axis]]:
         """The order itself, and those with one loop moved to the inside or near the outside."""
@@ -95,29 +96,27 @@ class Search:
         leading = shares if kernel.independent & shares.keys() else {}
 
         def rank(axis: Axis, first: Access) -> tuple[int, ...]:
+            is_late = axis not in kernel.independent and not kernel.picks  # rows are picked whole
             steps = [-strides[access].get(axis, 0) for access in (first, *largest)]
-            return axis not in leading, not self.may_divide(axis), *steps
+            return axis not in leading, is_late, *steps
 
-        free = [axis for axis in kernel.axes if axis not in self.ordered]
-        found = [(*sorted(free, key=lambda a: rank(a, first)), *self.ordered) for first in largest]
-        return list(dict.fromkeys(found)) or [()]
+        def order(first: Access) -> tuple[Axis, ...]:
+            ranked, turns = sorted(kernel.axes, key=lambda a: rank(a, first)), iter(self.ordered)
+            return tuple(next(turns) if axis in self.ordered else axis for axis in ranked)
+
+        return list(dict.fromkeys(map(order, kernel.stores if kernel.picks else largest))) or [()]
 
     def threaded(self, schedule: Schedule) -> Schedule:
+        kernel, picks = self.kernel, self.kernel.picks
+        if picks and kernel.stores[0].index[0].axes == picks == set(schedule.order[: len(picks)]):
+            row = volume(set(kernel.axes) - picks) * kernel.stores[0].buffer.itemsize
+            return replace(schedule, owners=self.machine.threads if row >= SHORT_ROW else 1)
         for count, axis in enumerate(schedule.order[: len(self.kernel.axes)], 1):
             enough = schedule.tasks >= TASKS_PER_THREAD * self.machine.threads
-            if enough or not self.may_divide(axis):
+            if enough or axis not in self.kernel.independent:
                 break
             schedule = replace(schedule, threaded=count)
         return schedule
-
-    def may_divide(self, axis: Axis) -> bool:
-        """Among threads. Over the short rows of a scatter, they would fight for cache lines."""
-        return axis in self.kernel.independent and not any(
-            store.index[-1:] == (axis,)
-            and axis.size * store.buffer.itemsize < SHORT_ROW
-            and is_indirect(store)
-            for store in self.kernel.stores
-        )
 
 
 class LaneTrial:
@@ -223,6 +222,8 @@ def strides_of(access: Access, layout: Layout) -> Strides:
     strides = dict.fromkeys(index_axes(access), 0)
     for at, stride in zip(access.index, layout.strides, strict=True):
         for term, weight in terms_of(at)[0]:
-            if isinstance(term, Axis):
-                strides[term] += abs(weight * stride)
+            # A gather may jump to any row, but the winner of a pool stays within its window.
+            is_near = isinstance(term, Call) and term.op == "below"
+            for axis in () if is_near else term.axes:
+                strides[axis] += abs(weight * stride)
     return strides

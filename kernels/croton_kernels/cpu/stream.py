@@ -32,7 +32,7 @@ def stream_for(
                 a for a in schedule.order if a in dot.axes or a in dot.over or a in kernel.axes
             ]
             outer, *inner = [axis for axis in loops if schedule.tiles(axis) > 1] or loops
-            if is_indirect(read):
+            if is_indirect(*read.index):
                 continue
             offset, _ = layouts[read.buffer].locate(read.index, None)
             slab = dict(terms_of(offset)[0]).get(outer, 0) * schedule.step(outer)

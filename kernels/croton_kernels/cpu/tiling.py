@@ -29,7 +29,7 @@ class Tiling:
         self.units = {axis: ceil_div(n, base.width(axis)) for axis, n in work.extents.items()}
         kernel, core = work.kernel, work.core
         self.cut = {axis for axis in work.shares.values() if work.extents[axis] < axis.size}
-        pinned = {*work.shares, *self.cut}
+        pinned = {*work.shares, *self.cut, *kernel.picks}
         if not all(store.accumulate for store in kernel.stores):
             pinned |= set(kernel.axes) - kernel.independent  # their order is part of the meaning
         self.free = [a for a in work.extents if (not core or a in core.axes) and a not in pinned]

@@ -55,9 +55,9 @@ def index_axes(access: Access) -> frozenset[Axis]:
     return frozenset().union(*(at.axes for at in access.index))
 
 
-def is_indirect(access: Access) -> bool:
+def is_indirect(*index: Expr) -> bool:
     """Whether data decides where it goes from one point to the next."""
-    return any(isinstance(expr, Load) and expr.axes for expr in walk(*access.index))
+    return any(isinstance(expr, Load) and expr.axes for expr in walk(*index))
 
 
 def bytes_touched(access: Access) -> int:
@@ -134,6 +134,12 @@ class Kernel:
     def independent(self) -> set[Axis]:
         """The axes along which no two points write the same element, so that any order will do."""
         return set(self.axes).intersection(*(distinguishes(s.index) for s in self.stores))
+
+    @cached_property
+    def picks(self) -> frozenset[Axis]:
+        """If it is a scatter, the axes along which data picks the row, perhaps twice the same."""
+        row = next(filter(is_indirect, self.stores[0].index), ZERO) if self.stores else ZERO
+        return row.axes if self.independent.isdisjoint(row.axes) else frozenset()
 
     @cached_property
     def totals(self) -> dict[Store, Load]:
