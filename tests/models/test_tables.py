@@ -54,6 +54,8 @@ def load(tmp_path):
         CLEAN.replace("3.5,,dog", "3.5,,d og"),
         CLEAN.replace("kind\n", "kind\n-,-,\n"),
         CLEAN + "length,colour,kind\n",
+        CLEAN + "\n7.5,Summe,\n",
+        CLEAN.replace("kind\n", "kind\n-,-,\n") + "7.5,,Total\n",
         f"\ufeff{CLEAN}\ufefflength,colour,kind\n",
         CLEAN + '\xa0,"", \n "length",colour\xa0,kind,\n',
         CLEAN.replace("\n", "\r").rstrip(),
@@ -181,6 +183,13 @@ def test_a_row_of_data_is_never_taken_for_names(load, text, row, header, first):
     data = load(text, target=None, supervised=False, header=header)
     assert (len(data.train), data.features.feature_names[0]) == (3, first)
     assert len(data.features.columns) == text.splitlines()[-1].count(",") + 1
+
+
+@pytest.mark.parametrize("rows", ["1 2 3", "1 -1 1 -1 1 1", "0 4 0 0 4", "1,5,9 1,2,8 1,7,7 3,1,1"])
+def test_a_sum_by_chance_is_still_data(load, rows):
+    header = "a,b,c" if "," in rows else "a"
+    data = load("\n".join([header, *rows.split()]), target=None, supervised=False)
+    assert len(data.train) == len(rows.split())
 
 
 def test_a_header_that_is_given_must_exist(load):

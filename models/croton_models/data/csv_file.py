@@ -10,6 +10,7 @@ from croton_models.data import cells
 from croton_models.data.csv_decimals import parse
 from croton_models.data.csv_header import Header, find_header, find_separator, no_data
 from croton_models.data.csv_rows import Rows, utf8_content
+from croton_models.data.csv_totals import ends_with_totals
 from croton_models.data.examples import Examples
 from croton_models.data.table import Table
 from croton_models.errors import InputError
@@ -41,13 +42,21 @@ def _table(path: Path, header_row: int | None) -> Table:
     rows = Rows(path, content, separator)
     header = find_header(path, sample, header_row)
     chosen = _data_rows(rows, header)
-    # Dashes under the header say "no unit", unless the table has no numbers to have units.
-    if len(chosen) > 1 and _are_dashes(next(rows.cells(chosen[:1])), header.names):
-        rest = Table.of(parse(rows, chosen[1:], header.names))
+    table = _parse_below_dashes(rows, chosen, header.names)
+    if ends_with_totals(table):
+        log.warning("%s: skipping the totals in row %d", path, chosen[-1] + 1)
+        return Table.of(parse(rows, chosen[-len(table) : -1], header.names))
+    return table
+
+
+def _parse_below_dashes(rows: Rows, chosen: np.ndarray, names: list[str]) -> Table:
+    """Dashes under the header say "no unit", unless the table has no numbers to have units."""
+    if len(chosen) > 1 and _are_dashes(next(rows.cells(chosen[:1])), names):
+        rest = Table.of(parse(rows, chosen[1:], names))
         if any(_looks_numeric(rest, column) for column in rest.columns):
-            log.warning("%s: skipping the dashes in row %d", path, chosen[0] + 1)
+            log.warning("%s: skipping the dashes in row %d", rows.path, chosen[0] + 1)
             return rest
-    return Table.of(parse(rows, chosen, header.names))
+    return Table.of(parse(rows, chosen, names))
 
 
 def _require_memory(path: Path, row_count: int = 0, cell_count: int = 0) -> None:
