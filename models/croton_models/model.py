@@ -158,4 +158,7 @@ def load_model(path: str | Path, device: str | None = None) -> Model:
         network.set_weights(weights)
         return Model(network, features, from_json(header["target"]), device)
     except KeyError as name:
-        raise InputError(f"cannot load {path}: {name} is missing, or is not defined") from None
+        raise InputError(
+            f"cannot load {path}: {name} is missing, or is not defined; "
+            "a layer of your own must be imported before `load_model`"
+        ) from None

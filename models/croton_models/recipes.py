@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,12 @@ MODELS = {
     "sda": "stacked denoising autoencoders",
 }
 USUAL_RATES = {"sgd": 0.05, "momentum": 0.01, "adam": 0.001}
+CHOICES = {
+    "model": list(MODELS),
+    "optimiser": list(USUAL_RATES),
+    "activation": ["relu", "tanh", "sigmoid", "identity"],
+    "loss": ["squared", "absolute"],
+}
 
 
 @dataclass(frozen=True)
@@ -83,8 +90,8 @@ def choose_recipe(model: str, data: Dataset, layers: int | None = None, **option
 
     `layers` is the number of hidden layers, where `units` does not list them.
     """
-    if model not in MODELS:
-        raise InputError(f"there is no model {model!r}; choose from {', '.join(MODELS)}")
+    _checked("model", model)
+    options = {name: _checked(name, value) for name, value in options.items()}
     if data.is_mnist and model in PUBLISHED:
         default = replace(_TUTORIAL, model=model, **PUBLISHED[model])
     else:
@@ -103,6 +110,20 @@ def choose_recipe(model: str, data: Dataset, layers: int | None = None, **option
     if "corruption" in options and len(recipe.corruption) not in (1, len(recipe.units)):
         raise InputError("--corruption needs one level, or one for each hidden layer")
     return recipe
+
+
+def _checked(name: str, value: Any) -> Any:
+    """The value as a `Recipe` holds it."""
+    defaults = vars(Recipe())
+    if name not in defaults:
+        raise InputError(f"there is no option {name!r}; there are layers, {', '.join(defaults)}")
+    if name in CHOICES and value not in CHOICES[name]:
+        raise InputError(f"{name} must be one of {', '.join(CHOICES[name])}, and is {value!r}")
+    if name in ("epochs", "batch", "rate") and not value > 0:
+        raise InputError(f"{name} must be above 0, and is {value!r}")
+    if isinstance(defaults[name], tuple):
+        return tuple(value) if isinstance(value, Iterable) else (value,)
+    return value
 
 
 def _suited_to(data: Dataset, model: str) -> Recipe:

@@ -320,6 +320,13 @@ def test_a_data_frame_is_encoded_like_a_file():
         data.features.encode(pd.DataFrame({"colour": "red", "0": [1, np.inf]}))
 
 
+def test_a_data_frames_categories_and_dates_are_not_numbers():
+    days = pd.to_datetime(["2024-01-01", None, "2024-01-02"])
+    frame = pd.DataFrame({"zone": pd.Categorical([1, 2, 1]), "day": days})
+    data = prepare({"train": Examples(frame)}, supervised=False, hold_out={})
+    assert data.train.inputs.tolist() == [[1, 0, 1, 0], [0, 1, 0, 0], [1, 0, 0, 1]]
+
+
 def test_classes_that_would_merge_as_floats_are_refused(load):
     rows = "".join(f"{n},{2**53 + n % 3}\n" for n in range(9))
     with pytest.raises(InputError, match="too many digits"):

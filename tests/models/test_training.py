@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from croton_models import fit
+from croton_models import InputError, fit
 from croton_models.architectures import build_network
 from croton_models.data import Dataset, Examples, prepare, read
 from croton_models.data.features import Pixels
@@ -133,3 +133,30 @@ def test_a_narrow_alexnet_learns(swatches):
         "alexnet", data, filters=(16,) * 5, units=(64, 64), epochs=150, rate=0.02
     )
     assert Training(recipe, data).run().score(data.test).error == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "words"),
+    [
+        ("MLP", {}, "model must be one of logreg"),
+        ("mlp", {"loss": "mae"}, "loss must be one of squared, absolute"),
+        ("mlp", {"task": "regression"}, "task must be classify or regress"),
+        ("mlp", {"optimiser": "Adam"}, "optimiser must be one of"),
+        ("mlp", {"lr": 0.1}, "no option 'lr'; there are .*rate"),
+        ("mlp", {"epochs": 0}, "epochs must be above 0"),
+    ],
+)
+def test_a_misspelt_option_is_never_a_default(model, options, words):
+    with pytest.raises(InputError, match=words):
+        fit(model, np.eye(20), np.arange(20) % 2, **options)
+
+
+def test_one_number_of_units_is_one_layer():
+    assert fit("mlp", np.eye(20), np.arange(20) % 2, units=7, epochs=1).network.layers[0].units == 7
+
+
+def test_pandas_targets_may_be_missing_or_boxed():
+    labels = pd.Series(["a", "b"] * 10, dtype="string").mask(np.arange(20) < 2)
+    assert fit("logreg", np.eye(20), labels, epochs=1).target.labels == ("a", "b")
+    numbers = pd.Series([None, *np.linspace(0, 1, 19)], dtype=object)
+    assert fit("logreg", np.eye(20), numbers, epochs=1).metric == "root mean squared error"

@@ -129,11 +129,7 @@ class Job:
 
 def settings_among(options: Options) -> Options:
     """The options that are not about the data, as `choose_recipe` takes them."""
-    return {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in options.items()
-        if name not in DATA_OPTIONS
-    }
+    return {name: value for name, value in options.items() if name not in DATA_OPTIONS}
 
 
 def load_data(source: str, options: Options) -> Dataset:

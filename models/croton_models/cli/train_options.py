@@ -18,7 +18,7 @@ from croton_models.cli.arguments import (
 )
 from croton_models.dictionaries import settings as features
 from croton_models.errors import InputError
-from croton_models.recipes import MODELS, USUAL_RATES
+from croton_models.recipes import CHOICES, MODELS
 
 Options = dict[str, Any]  # Only those that were given, as JSON.
 
@@ -66,11 +66,11 @@ def add_column_options(add: Callable[..., object]) -> None:
 def add_training_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model", argument_default=argparse.SUPPRESS).add_argument
     add("--task", choices=["classify", "regress"], help="default: as the target suggests")
-    add("--loss", choices=["squared", "absolute"], help="for a numeric target (default: squared)")
+    add("--loss", choices=CHOICES["loss"], help="for a numeric target (default: squared)")
     add("--layers", type=count, metavar="N", help="the number of hidden layers")
     add("--units", type=several(count), metavar="N[,N..]", help="in each hidden layer")
     add("--filters", type=several(count), metavar="N[,N..]", help="in each convolution layer")
-    add("--activation", choices=["relu", "tanh", "sigmoid"])
+    add("--activation", choices=CHOICES["activation"])
     add("--dropout", type=fraction, metavar="P", help="the fraction of hidden units to drop")
     add("--l2", type=weight, metavar="X", help="weight decay: the cost of a squared weight")
 
@@ -78,7 +78,7 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     add("--epochs", type=count, metavar="N", help="at most this many passes over the data")
     add("--patience", type=count, metavar="N", help="epochs before early stopping may end the run")
     add("--batch", type=count, metavar="N", help="rows in a step")
-    add("--optimiser", "--optimizer", choices=list(USUAL_RATES), type=str.lower)
+    add("--optimiser", "--optimizer", choices=CHOICES["optimiser"], type=str.lower)
     add("--rate", "--lr", type=positive, metavar="X", help="the learning rate of the first epoch")
     add("--decay", type=factor, metavar="X", help="multiplies the rate after each epoch")
     add("--seed", type=whole, metavar="S", help="for splits, weights, order and noise")

@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike
 
 from croton_models.errors import InputError
 
+NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal"}
+
 
 def as_inputs(value: ArrayLike, name: str) -> np.ndarray:
     """Finite numbers as (row, feature), or as images in (row, channel, height, width)."""
@@ -26,6 +28,8 @@ def as_inputs(value: ArrayLike, name: str) -> np.ndarray:
 def as_targets(value: ArrayLike, rows: int, name: str) -> np.ndarray:
     """One label or number a row, or several numbers. One-hot rows become labels."""
     array = np.asarray(value)
+    if array.dtype == object:
+        array = _unboxed(array)
     if array.ndim not in (1, 2) or len(array) != rows or array.size == 0:
         raise InputError(f"{name} has shape {array.shape}, but there are {rows:,} rows of inputs")
     if array.dtype.kind == "S":
@@ -39,3 +43,12 @@ def as_targets(value: ArrayLike, rows: int, name: str) -> np.ndarray:
     if np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all():
         return array.argmax(axis=1)
     return array
+
+
+def _unboxed(objects: np.ndarray) -> np.ndarray:
+    """Numbers with NaN where they are missing, or other labels with None."""
+    import pandas as pd  # Few but its own columns hold objects.
+
+    labels = np.where(pd.isna(objects), np.array(None), objects)
+    is_numeric = pd.api.types.infer_dtype(labels.ravel()) in NUMERIC_OBJECTS
+    return labels.astype(float) if is_numeric else labels

@@ -156,7 +156,8 @@ def fit_columns(
     """Choose each column's encoding. An empty order in `ordinal` means alphabetical."""
     table = Table.of(inputs)
     orders = {table.find(name): order for name, order in (ordinal or {}).items()}
-    forced, ignored = set(map(table.find, categorical)), set(map(table.find, ignore))
+    forced = {*map(table.find, categorical), *table.sheet.categorical}
+    ignored = set(map(table.find, ignore))
     wanted = [n for n in table.columns if n not in ignored]
     special = {*orders, *forced, *(n for n in wanted if _is_id(table.columns[n]))}
     plain = [n for n in wanted if table.sheet.is_plain[n] and n not in special]

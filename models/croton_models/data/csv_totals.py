@@ -24,4 +24,4 @@ def ends_with_totals(table: Table) -> bool:
 
 
 def _ends_with_largest(columns: np.ndarray) -> np.ndarray:
-    return ~(abs(columns[:, :-1]) >= abs(columns[:, -1:])).any(axis=1)
+    return ~np.any(abs(columns[:, :-1]) >= abs(columns[:, -1:]), axis=1)

@@ -22,6 +22,7 @@ class Sheet:
     def __init__(self, path: str, names: Sequence[Hashable], index: pd.Index) -> None:
         self.path, self.names, self.index = path, names, index
         self.is_plain = np.zeros(len(names), bool)
+        self.categorical: set[int] = set()  # where the source says so
         self.numbers = np.empty((len(names), len(index)))  # Filled for the plain columns.
 
     def text(self, columns: Sequence[int]) -> list[pd.Series]:
@@ -50,9 +51,12 @@ class FrameSheet(Sheet):
         super().__init__("the table", list(frame.columns), frame.index)
         self.frame = frame
         self.is_plain = self.keep_frame(frame.set_axis(range(frame.shape[1]), axis=1), np.s_[:])
+        self.categorical = {n for n, dtype in enumerate(frame.dtypes) if dtype.name == "category"}
 
     def text(self, columns: Sequence[int]) -> list[pd.Series]:
-        return [self.frame.iloc[:, column] for column in columns]
+        found = (self.frame.iloc[:, column] for column in columns)
+        # Dates are text, as in a file. As numbers, their unit varies and a missing one is -2**63.
+        return [x.map(str).mask(x.isna()) if x.dtype.kind in "mM" else x for x in found]
 
     def cell(self, row: int, column: int) -> object:
         return self.frame.iloc[[row], column].item()

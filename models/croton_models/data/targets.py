@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -71,6 +71,8 @@ Target = Classes | Quantities
 
 def kind_of_target(targets: np.ndarray, task: Task | None) -> type[Target]:
     """Text is a class, and so are whole numbers that are few, or that count from 0 or 1."""
+    if task not in (None, *get_args(Task)):
+        raise InputError(f"task must be classify or regress, and is {task!r}")
     numeric = targets.dtype.kind in "biuf"
     if task == "regress" and not numeric:
         raise InputError(f"cannot regress on the target {targets[0]!r}, which is not a number")
