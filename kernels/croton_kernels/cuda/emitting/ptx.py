@@ -6,8 +6,8 @@ from llvmlite import binding, ir
 
 from ...cache import cached
 from ..planning.plan import Entry
-from .entry import NAME, emit
-from .libdevice import keep_only, library_calls, library_for
+from .entry import emit
+from .libdevice import link_libdevice
 
 TRIPLE = "nvptx64-nvidia-cuda"
 ARCHITECTURE, PTX_VERSION = "sm_80", "+ptx80"  # the oldest that have tf32; later GPUs accept it
@@ -27,9 +27,7 @@ def machine() -> binding.TargetMachine:
 def compile_module(source: ir.Module) -> str:
     module = for_target(binding.parse_assembly(str(source)))
     module.verify()
-    if calls := library_calls(source.get_global(NAME)):
-        module.link_in(library_for(calls, lambda library: optimise(for_target(library))))
-        keep_only(module, {NAME})
+    link_libdevice(module, lambda library: optimise(for_target(library)))
     optimise(module)
     return machine().emit_assembly(module)
 
