@@ -13,7 +13,7 @@ from ...codegen.reducers import Locator, Reducer, State
 from ...codegen.values import Value, digits
 from ...ir import Access, Axis, Buffer, Expr, Kernel, Load, Position, Reduce, RunnerUp
 from ...ir.algebra import terms_of
-from ...ir.expr import volume, walk
+from ...ir.expr import volume
 from ..planning.spread import terms_in
 from ..planning.strides import offset_of
 from .arithmetic import OPERATIONS, Fused, reducer_for
@@ -97,10 +97,6 @@ class Scope:
         return reducer_for(self.block.code, self.kernel, reduction, rounds)
 
     def reduce(self, reduction: Reduce) -> None:
-        outside = self.at.keys() - set(reduction.over)
-        for expr in walk(reduction.body):
-            if isinstance(expr, Reduce) and expr.axes <= outside:
-                self.value(expr)  # once, and not again for every term
         reducer = self.reducer(reduction, terms_in(reduction))
         state = self.fold(reducer, reducer.start(), *self.term_range(reduction))
         self.define(reduction, reducer.finish(state))

@@ -1,4 +1,7 @@
-"""What the arithmetic instructions of PTX compute. Approximate ones are as exact as libm."""
+"""What the arithmetic instructions of PTX compute. Approximate ones are as exact as libm.
+
+It has those that LLVM selects, and those in the functions of libdevice that kernels can call.
+"""
 
 import operator
 import re
@@ -16,7 +19,6 @@ DTYPES = {
     "pred": "bool",
     "f32": "float32",
     "f64": "float64",
-    "tf32": "float32",
     **{f"{kind}{bits}": f"uint{bits}" for kind in "bu" for bits in (8, 16, 32, 64)},
     **{f"s{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
 }
@@ -47,11 +49,6 @@ def shifted(direction: Callable[[Value, Value], Value], x: Value, by: Value) -> 
     return shift(direction, x, extreme("min", by, by.code.constant(x.bits, by.dtype)).cast(x.dtype))
 
 
-def funnel(left: bool, wrap: bool, low: Value, high: Value, by: Value) -> Value:
-    both, by = wide(high) << 32 | wide(low), by & 31 if wrap else (by < 32).select(by, 32)
-    return (both << wide(by) >> 32 if left else both >> wide(by)).cast(low.dtype)
-
-
 def permute(low: Value, high: Value, selector: Value) -> Value:
     """Each nibble picks one of eight bytes, or with its top bit the sign of one."""
     both, picked = wide(high) << 32 | wide(low), []
@@ -63,20 +60,11 @@ def permute(low: Value, high: Value, selector: Value) -> Value:
     return reduce(operator.or_, picked)
 
 
-def field_mask(like: Value, length: Value) -> Value:
-    return shifted(operator.lshift, like.code.constant(1, like.dtype), length) - 1
-
-
 def extract_field(x: Value, start: Value, length: Value) -> Value:
-    mask = field_mask(x, length)
+    mask = shifted(operator.lshift, x.code.constant(1, x.dtype), length) - 1
     found = shifted(operator.rshift, x, start) & mask
     sign = mask - shifted(operator.rshift, mask, length.code.constant(1, length.dtype))
     return (found ^ sign) - sign if x.is_signed else found
-
-
-def insert_field(field: Value, x: Value, start: Value, length: Value) -> Value:
-    mask = shifted(operator.lshift, field_mask(x, length), start)
-    return x & ~mask | shifted(operator.lshift, field, start) & mask
 
 
 def leading_zeros(x: Value) -> Value:
@@ -91,16 +79,13 @@ def compare(relation: str, unordered: bool, a: Value, b: Value) -> Value:
     )
 
 
-def directed(mode: str, operation: Callable[..., Value], *operands: Value) -> Value:
-    """A float32 operation that rounds towards zero (z), minus (m) or plus (p) infinity."""
+def towards_zero(operation: Callable[..., Value], *operands: Value) -> Value:
     if operands[0].dtype != "float32":
         raise NotImplementedError("the emulator rounds float64 only to nearest")
     exact = operation(*map(wide, operands))
     nearest = exact.cast("float32")
-    too_large, too_small = abs(wide(nearest)) > abs(exact), abs(wide(nearest)) < abs(exact)
-    outwards = {"z": too_large & 0, "m": exact < 0, "p": exact > 0}[mode]
-    step = outwards.select(too_small.cast("int32"), -too_large.cast("int32"))
-    return (nearest.reinterpret("int32") + step).reinterpret("float32")
+    too_large = abs(wide(nearest)) > abs(exact)
+    return (nearest.reinterpret("int32") - too_large.cast("int32")).reinterpret("float32")
 
 
 def to_tf32(x: Value) -> Value:
@@ -119,37 +104,29 @@ def convert(rounding: str | None, kind: str, x: Value) -> Value:
     return x.like(x.code.call(name, llvm_type(dtype), x.llvm), dtype)
 
 
-def fma(a: Value, b: Value, c: Value) -> Value:
-    return a.intrinsic("fma", b, c)
-
-
 ROUNDED: dict[str, Callable[..., Value]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
     "div": partial(divide, operator.truediv),
-    "fma": fma,
+    "fma": lambda a, b, c: a.intrinsic("fma", b, c),
     "rcp": lambda x: x.code.constant(1, x.dtype) / x,
     "sqrt": lambda x: x.intrinsic("sqrt"),
 }
 MEANINGS: dict[str, Callable[..., Value]] = {
     **ROUNDED,
-    **{f"{name}.{how}": ROUNDED[name] for name in ROUNDED for how in ("rn", "approx", "full")},
-    **{f"{name}.r{m}": partial(directed, m, ROUNDED[name]) for name in ROUNDED for m in "zmp"},
+    **{f"{name}.{how}": ROUNDED[name] for name in ROUNDED for how in ("rn", "approx")},
+    **{f"{name}.rz": partial(towards_zero, ROUNDED[name]) for name in ROUNDED},
     **dict.fromkeys(["mov", "cvta.global", "cvta.to.global", "cvta.local"], lambda x: x),
     "mul.lo": operator.mul,
     "mul.hi": high_product,
     "mul.wide": lambda a, b: wide(a) * wide(b),
     "mad.lo": lambda a, b, c: a * b + c,
-    "mad.hi": lambda a, b, c: high_product(a, b) + c,
-    "mad.wide": lambda a, b, c: wide(a) * wide(b) + c,
     "rem": partial(divide, operator.mod),
     "neg": operator.neg,
     "abs": abs,
     "min": partial(extreme, "min"),
     "max": partial(extreme, "max"),
-    "min.NaN": lambda a, b: a.intrinsic("minimum", b),
-    "max.NaN": lambda a, b: a.intrinsic("maximum", b),
     "copysign": lambda sign, x: x.intrinsic("copysign", sign),
     "and": operator.and_,
     "or": operator.or_,
@@ -157,16 +134,11 @@ MEANINGS: dict[str, Callable[..., Value]] = {
     "not": operator.invert,
     "shl": partial(shifted, operator.lshift),
     "shr": partial(shifted, operator.rshift),
-    **{
-        f"shf.{d}.{m}": partial(funnel, d == "l", m == "wrap")
-        for d in "lr"
-        for m in ("wrap", "clamp")
-    },
+    "shf.l.wrap": lambda low, high, by: high.intrinsic("fshl", low, by),
+    "shf.r.wrap": lambda low, high, by: high.intrinsic("fshr", low, by),
     "prmt": permute,
     "bfe": extract_field,
-    "bfi": insert_field,
     "clz": leading_zeros,
-    "popc": lambda x: x.intrinsic("ctpop"),
     "selp": lambda a, b, chosen: chosen.select(a, b),
     **{f"setp.{r}{u}": partial(compare, r, bool(u)) for r in RELATIONS for u in ("", "u")},
     "setp.nan": lambda a, b: a.is_nan() | b.is_nan(),
@@ -174,7 +146,6 @@ MEANINGS: dict[str, Callable[..., Value]] = {
     "cvt.rna.tf32": to_tf32,
     "rsqrt.approx": lambda x: ROUNDED["rcp"](x.intrinsic("sqrt")),
     "ex2.approx": partial(through_library, "exp2"),
-    "lg2.approx": partial(through_library, "log2"),
 }
 # Sources whose type is not the instruction's own, by position.
 OTHER_TYPES = {
@@ -182,31 +153,24 @@ OTHER_TYPES = {
     "shl": {1: "uint32"},
     "shr": {1: "uint32"},
     "bfe": {1: "uint32", 2: "uint32"},
-    "bfi": {2: "uint32", 3: "uint32"},
 }
 
 
 def compute(opcode: str, sources: Sequence[Callable[[str], Value]]) -> Value:
     """The result of an instruction. Each of `sources` reads an operand as the dtype it is given."""
     *words, kind = opcode.split(".")
-    name = ".".join(word for word in words if word not in ("ftz", "sat"))
+    name = ".".join(word for word in words if word != "ftz")
     meaning = MEANINGS.get(name)
     if found := re.fullmatch(r"cvt(?:\.(rn|r[nzmp]i))?\.([suf]\d+)", name):
         meaning = partial(convert, found[1], found[2])
     if meaning is None or kind not in DTYPES:
         raise NotImplementedError(f"the emulator does not know the instruction {opcode}")
-    dtype = DTYPES[kind]
-    others = {2: dtype.replace(kind[1:], str(2 * int(kind[1:])))} if name == "mad.wide" else {}
-    others |= OTHER_TYPES.get(name, {})
+    dtype, others = DTYPES[kind], OTHER_TYPES.get(name, {})
 
     def flush(x: Value) -> Value:
         return flushed(x).intrinsic("copysign", x) if "ftz" in words and x.is_float else x
 
-    operands = [flush(read(others.get(n, dtype))) for n, read in enumerate(sources)]
-    result = flush(meaning(*operands))
-    if "sat" in words and not result.is_float:
-        raise NotImplementedError(f"the emulator does not saturate integers: {opcode}")
-    return result.intrinsic("maxnum", 0).intrinsic("minnum", 1) if "sat" in words else result
+    return flush(meaning(*(flush(read(others.get(n, dtype))) for n, read in enumerate(sources))))
 
 
 def with_carry(opcode: str, sources: list[Value], carry: Value) -> tuple[Value, Value]:
