@@ -139,6 +139,14 @@ def test_pooling_is_an_epilogue_of_convolution(window, agrees, floats):
     assert any(found.product.around for found in tiled(tasks))
 
 
+def test_pooled_maps_may_be_stored_with_their_channels_last(agrees, floats):
+    def formula(x, w):
+        return pool_2d(T.nnet.conv2d(x, w), (2, 2), ignore_border=True).dimshuffle(0, 2, 3, 1)
+
+    (found,) = tiled(agrees(formula, floats(7, 3, 19, 16), floats(13, 3, 4, 4)))
+    assert found.product.stores_along_rows
+
+
 @pytest.mark.parametrize("tile", [(64, 64), (128, 64), (256, 16), (128, 128)], ids=str)
 def test_tensor_cores_are_an_option(tile, force_tile, driver, monkeypatch, agrees, floats, rng):
     force_tile(*tile)
