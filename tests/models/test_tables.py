@@ -151,6 +151,7 @@ def test_a_slip_is_found_in_a_column_that_is_mostly_empty(load):
         (",a,,c,d\nx,1,2,3,0\ny,3,4,5,2\n", {"a": 2, "column 3": 3, "c": 4, "d": 1}),
         ("a,b,\n1,2,3\n3,4,5\n", {"a": 2, "b": 3, "column 3": 4}),
         ("0,1,2\n1,0,3\n3,4,5\n", {"0": 2, "1": 2, "2": 4}),
+        ("1990,2000,2010\n1,0,3\n3,4,5\n", {"1990": 2, "2000": 2, "2010": 4}),
         ("age,2020\n1,2\n3,4\n", {"age": 2, "2020": 3}),
     ],
 )
@@ -170,6 +171,8 @@ def test_a_category_is_found_with_either_decimal_mark(load, tmp_path):
     [
         ("1.5,2\n3,4\n5,6\n", 1, 0, "column 1"),
         ("1,2,3\n4,5,6\n7,8,9\n", 1, 0, "column 1"),
+        ("3,4,5\n4,1,1\n2,5,3\n", 1, 0, "column 1"),
+        ("0,1,2,0.5\n4,1,1,1\n2,5,3,1\n", 1, 0, "column 1"),
         ("1.5,red\n,blue\n2.5,pink\n", 1, 0, "column 1"),
         ("red,cat\nblue,dog\nred,dog\n", 1, 0, "column 1=blue"),
         ("a,,,b\n1,7,3,9\n2,5,4,1\n3,3,5,6\n", 2, 1, "a"),
@@ -192,7 +195,9 @@ def test_a_sum_by_chance_is_still_data(load, rows):
     assert len(data.train) == len(rows.split())
 
 
-def test_a_header_that_is_given_must_exist(load):
+def test_a_header_that_is_given_may_lie_far_down_but_must_exist(load):
+    data = load("setting;value\n" * 99 + CLEAN, header=100)
+    np.testing.assert_allclose(data.train.inputs, ENCODED, atol=1e-6)
     with pytest.raises(InputError, match="no column names in row 9"):
         load(CLEAN, header=9)
 

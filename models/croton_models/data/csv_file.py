@@ -36,7 +36,7 @@ def read(path: Path, target: str | None, header_row: int | None) -> Examples:
 def _table(path: Path, header_row: int | None) -> Table:
     _require_memory(path)
     content = utf8_content(path)
-    separator, sample = find_separator(content)
+    separator, sample = find_separator(content, header_row)
     line_count = max(_count("\n", content), _count("\r", content))
     _require_memory(path, line_count, _count(separator, content) + line_count)
     rows = Rows(path, content, separator)

@@ -4,6 +4,7 @@ import csv
 import logging
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 from statistics import median_high, median_low
@@ -19,6 +20,7 @@ from croton_models.errors import InputError
 log = logging.getLogger(__name__)
 
 SEPARATORS = ";\t|,"  # The comma loses a tie, as names and numbers hold commas too.
+YEARS = range(1700, 2200)
 ROWS_SAMPLED = 50
 CELLS_SAMPLED, FEWEST_ROWS_SAMPLED = 100_000, 8
 
@@ -30,21 +32,22 @@ class Header(NamedTuple):
     names: list[str]  # A column of row labels has an empty one.
 
 
-def find_separator(content: bytes) -> tuple[str, Sample]:
+def find_separator(content: bytes, header_row: int | None) -> tuple[str, Sample]:
     """The one that cuts the first rows most evenly, and those rows."""
+    first_rows = partial(_first_rows, content, (header_row or 1) - 1)
     candidates = [each for each in SEPARATORS if each == "," or each.encode() in content]
-    samples = {separator: _first_rows(content, separator) for separator in candidates}
+    samples = {separator: first_rows(separator) for separator in candidates}
     separator = max(samples, key=lambda separator: _evenness(samples[separator]))
     if _is_one_column(list(samples[separator].values()), separator):
-        return "\t", _first_rows(content, "\t")
+        return "\t", first_rows("\t")
     return separator, samples[separator]
 
 
 def find_header(path: Path, sample: Sample, given: int | None) -> Header:
     """`given` is the row as the user counts it, or 0 where there is none."""
-    if len(sample) < 2 and not (sample and given == 0):
+    if not sample and not given:
         raise no_data(path)
-    if _is_cut_by_spaces(list(sample.values())):
+    if len(sample) > 1 and _is_cut_by_spaces(list(sample.values())):
         raise InputError(f"{path} has spaces between its cells; use commas, semicolons or tabs")
     row = _likely_header(path, sample) if given is None else given - 1
     below = [found for number, found in sample.items() if number > row]
@@ -63,9 +66,9 @@ def no_data(path: Path) -> InputError:
     return InputError(f"{path} needs a row of column names, and rows of data under it")
 
 
-def _first_rows(content: bytes, separator: str) -> Sample:
-    """The first rows that are not blank."""
-    rows = enumerate(split(lines_of(content), separator, strict=False))
+def _first_rows(content: bytes, start: int, separator: str) -> Sample:
+    """The first rows from `start` on that are not blank."""
+    rows = islice(enumerate(split(lines_of(content), separator, strict=False)), start, None)
     filled = ((number, row) for number, row in rows if any(map(str.strip, row)))
     sample: Sample = {}
     with suppress(csv.Error):  # With the wrong separator, a wide row is too long for one cell.
@@ -127,9 +130,14 @@ def _refuse_data(path: Path, row: int, names: list[str], below: list[list[str]])
 
 
 def _count_up(row: list[str]) -> bool:
-    """Whether the row's whole numbers go like years, or like pandas' own names: 0, 1, 2..."""
-    steps = [int(b) - int(a) for a, b in pairwise(filter(str.isdecimal, row))]
-    return len(steps) > 1 and set(steps) == {1}
+    """Whether the row's numbers go like years, or like pandas' own names: 0, 1, 2..."""
+    texts = list(filter(DRESSED_NUMBER.fullmatch, row))
+    if len(texts) < 3 or not all(map(str.isdecimal, texts)):
+        return False
+    numbers = list(map(int, texts))
+    steps = {after - before for before, after in pairwise(numbers)}
+    is_years = numbers[0] in YEARS and len(steps) == 1 and min(steps) > 0
+    return is_years or (numbers[0] == 0 and steps == {1})
 
 
 def _completed(path: Path, row: int, names: list[str]) -> list[str]:
