@@ -50,7 +50,9 @@ class Descent:
 
         index = T.lscalar("index")
         span = slice(index * taken, (index + 1) * taken)
-        chosen = self.order[span] if schedule.shuffle else span
+        # Without shuffling, the rows after the last whole batch lead the next epoch.
+        self.left_over = 0 if schedule.as_published else self.rows % self.batch
+        chosen = self.order[span] if schedule.shuffle or self.left_over else span
         batches = [array.variable[chosen] for array in self.arrays]
         part = cost(*batches, self.noise) * (taken / self.batch)
         *gradients, value = ranks.sum([*T.grad(part, list(params)), part])
@@ -64,7 +66,10 @@ class Descent:
         # Chance depends on the seed and the epoch alone, so a checkpoint needs no random state.
         rng = np.random.default_rng([self.schedule.seed, epoch])
         self.noise.seed(int(rng.integers(1, 2**30)))
-        order = rng.permutation(self.rows) if self.schedule.shuffle else np.arange(self.rows)
+        if self.schedule.shuffle:
+            order = rng.permutation(self.rows)
+        else:
+            order = np.roll(np.arange(self.rows), epoch * self.left_over)
         places, *_ = [array.deal(order, self.batch) for array in self.arrays]
         self.order.set_value(places.astype(np.int32))
         self.rate.set_value(np.asarray(self.schedule.rate * self.schedule.decay**epoch, FLOAT))

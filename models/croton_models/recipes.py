@@ -42,6 +42,9 @@ class Schedule:
     patience: float = math.inf  # in epochs; see `Progress.record`
     shuffle: bool = True
     seed: int = 0
+    # As the published results did, use no row after the last whole batch, and keep the first of
+    # tied epochs.
+    as_published: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,6 @@ class Recipe(Schedule):
     pretrain_epochs: int = 0
     pretrain_rate: float = USUAL_RATES["adam"]
     centre_pixels: bool = True
-    # Evaluate as the published results did: whole batches only, and the first of tied epochs.
-    as_published: bool = False
 
 
 _TUTORIAL = Recipe(

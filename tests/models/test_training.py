@@ -160,3 +160,8 @@ def test_pandas_targets_may_be_missing_or_boxed():
     assert fit("logreg", np.eye(20), labels, epochs=1).target.labels == ("a", "b")
     numbers = pd.Series([None, *np.linspace(0, 1, 19)], dtype=object)
     assert fit("logreg", np.eye(20), numbers, epochs=1).metric == "root mean squared error"
+
+
+def test_rows_after_the_last_whole_batch_get_their_turn_without_shuffling():
+    model = fit("logreg", np.eye(5), [0, 0, 0, 0, 1], validation=0, batch=4, shuffle=False)
+    assert model.predict(np.eye(5)).tolist() == [0, 0, 0, 0, 1]
