@@ -20,7 +20,7 @@ def flushed(x: Value) -> Value:
 
 
 def logarithm(base: int, x: Value) -> Value:
-    """Exact at the powers of `base`, unlike libdevice, whose log2(8.0) is not 3."""
+    """Exact at the powers of `base`, given fused multiply-adds. In libdevice log2(8.0) is not 3."""
     of_two = Decimal(2).ln() / Decimal(base).ln()
     high = float(np.array(of_two, x.dtype))
     low = float(of_two - Decimal(high))
