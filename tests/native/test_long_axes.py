@@ -32,6 +32,18 @@ def test_large_columns_are_reduced_a_few_rows_at_a_time(kind, rng, executables, 
     assert any(store.accumulate for step in executables[0].steps for store in step.kernel.stores)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "float32"])
+@pytest.mark.parametrize("kind", ["max", "min"])
+def test_extremes_of_large_columns_as_the_rows_vary(kind, dtype, rng, monkeypatch):
+    monkeypatch.setenv("CROTON_THREADS", "2")
+    x = T.matrix("x", dtype)
+    f = croton.function([x], getattr(x, kind)(0))
+    for rows in (4001, 4002, 4003, 2500, 3):
+        values = np.full((rows, 601), kind == "min", dtype)
+        values[rng.integers(rows, size=300), rng.integers(601, size=300)] = kind == "max"
+        np.testing.assert_array_equal(f(values), getattr(values, kind)(0), strict=True)
+
+
 def test_a_running_product_is_carried_in_float64():
     x, factors = T.fvector("x"), np.array([1e30, 1e30, 1e-30, 1e-30], "float32")
     np.testing.assert_allclose(

@@ -7,7 +7,7 @@ from random import Random
 from unittest.mock import patch
 
 from croton.native import versions
-from croton_kernels.cpu import stream, target
+from croton_kernels.cpu import search, stream, target
 from croton_kernels.cpu.cost import Workload
 from croton_kernels.cpu.target import TARGETS, supported_targets
 
@@ -44,6 +44,7 @@ class Machine:
             if self.whim:
                 stack.enter_context(patch.multiple(Workload, **erratic(Random(self.whim))))
                 stack.enter_context(patch.object(stream, "BEYOND_CACHE", 0))
+                stack.enter_context(patch.object(search, "SHORT_ROW", 0))
             yield
 
 

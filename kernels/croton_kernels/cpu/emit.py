@@ -56,6 +56,8 @@ def emit(
 class LoopNest:
     """The loops over a kernel's own axes, with separate code for each ragged last tile."""
 
+    task_number: Value
+
     def __init__(self, kernel: Kernel, tile: Tile) -> None:
         self.kernel, self.tile, self.code, self.schedule = kernel, tile, tile.code, tile.schedule
         self.axes = [axis for axis in self.schedule.order if axis in kernel.axes]
@@ -83,7 +85,7 @@ class LoopNest:
         self.code.repeat(first, last, self.task)
 
     def task(self, number: Value) -> None:
-        threaded, self.owner = self.axes[: self.schedule.threaded], number
+        self.task_number, threaded = number, self.axes[: self.schedule.threaded]
         self.chosen = dict(zip(threaded, digits(number, [*map(self.tiles, threaded)]), strict=True))
         self.descend(self.axes)
 
@@ -131,10 +133,11 @@ class LoopNest:
         store, point = self.kernel.stores[0], dict.fromkeys(self.kernel.picks, 0)
         row = self.tile.value(store.index[0], point)
         run = ceil_div(store.buffer.shape[0], self.schedule.owners)
-        nearest = (row - self.owner * run).intrinsic("umin", run - 1) + self.owner * run
-        # Or a core that guesses the branch wrongly would take the other's row out of its cache.
-        self.tile.known[key_of(store.index[0], point)] = nearest
-        return self.code.builder.if_then((row // run).equals(self.owner).llvm)
+        first = self.task_number * run
+        # Clamped, or a core that guesses the branch wrongly would pull that row from its owner.
+        clamped = (row - first).intrinsic("umin", run - 1) + first
+        self.tile.known[key_of(store.index[0], point)] = clamped
+        return self.code.builder.if_then((row // run).equals(self.task_number).llvm)
 
     def carry(self, axis: Axis) -> list[Value]:
         """The innermost loop, with its totals in registers: threads' totals share cache lines."""
