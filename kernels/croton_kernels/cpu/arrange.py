@@ -59,10 +59,8 @@ def turns(kernels: dict[Kernel, int], layouts: dict[Buffer, Layout]) -> Iterator
         for buffer in kernel.buffers:
             if not kernel.flops and 4 * buffer.size >= largest and buffer not in layouts:
                 neighbours[buffer].append(kernel)
-    # A product that is added straight into memory has no way around the layout of its result.
-    rigid = [
-        kernel for kernel in kernels if kernel.flops and any(s.accumulate for s in kernel.stores)
-    ]
+    # A scatter, or a product that is added straight into memory, has no way around a bad layout.
+    rigid = [k for k in kernels if k.picks or (k.flops and any(s.accumulate for s in k.stores))]
     yield from rigid
     done = set(rigid)
     for first in sorted(kernels, key=lambda kernel: -kernel.flops * kernels[kernel]):

@@ -193,9 +193,9 @@ def read_once(kernel: Kernel, uses: list[Use]) -> bool:
         return False
     if not kernel.reductions:
         return True
-    # A reduction keeps its register tile only where it is read in a regular pattern.
+    # A reduction keeps its register tile only where it is read, and written, in a regular pattern.
     irregular = any(not isinstance(e, Axis | Affine | Const) for e in walk(*first.load.index))
-    return not (irregular or first.load.guard or first.in_product)
+    return not (irregular or first.load.guard or first.in_product or first.group.kernel.picks)
 
 
 def worth_repeating(kernel: Kernel, uses: list[Use]) -> bool:
