@@ -130,13 +130,14 @@ class LaneTrial:
         self.slots = {a: slots_for(*laid, lane, self.lanes) for a, laid in self.laid.items()}
         self.strides = {access: strides_of(*laid) for access, laid in self.laid.items()}
         self.orders = search.orders(self.strides)
+        if not self.work.terms and any(laid.layout.block for laid in self.laid.values()):
+            self.orders.append(search.kernel.axes)  # by rows, as the product beside it is divided
         self.inner = search.reduction_order(lane, self.strides)
         self.gathers = [a for a in search.kernel.accesses if self.slots[a] >= GATHER * self.lanes]
         # Inside an argmin, a tile's vectors meet one candidate after another, and stay in L1.
         self.streams_vectors = self.work.depth not in (None, lane) and not search.kernel.located
         self.stalls = sum(self.work.stalls(*self.laid[read], lane) for read in self.work.operands)
-        copied = [self.laid[read].access.buffer for read in self.wishes.copies]
-        self.copying = sum(copy_cycles(buffer) + HANDOVER for buffer in copied) / self.threads
+        self.copying = sum(copy_cycles(b) + HANDOVER for b in self.wishes.copied) / self.threads
 
     def choices(self) -> Iterator[Choice]:
         """The tiles that issue fastest, each with the best order found for it."""

@@ -26,6 +26,12 @@ class Wishes:
                 self.layouts.setdefault(access.buffer, layout)
         self.copies = {read: layout for read in work.operands if (layout := self.for_copy(read))}
 
+    @property
+    def copied(self) -> list[Buffer]:
+        """The operands' copies, and the buffers that a later kernel will probably have to turn."""
+        odd = [b for b, layout in self.layouts.items() if is_against_the_grain(b, layout)]
+        return [*odd, *(staged(read).buffer for read in self.copies)]
+
     def lay(self, access: Access) -> Laid:
         """An access as it will be: on its own copy, if it gets one."""
         if isinstance(access, Load) and access in self.copies:
@@ -78,6 +84,15 @@ class Wishes:
         """
         readers = [read for read in self.work.operands if at in read.index]
         return at in self.work.shares or (len(readers) > 1 and at in self.work.kernel.axes)
+
+
+def is_against_the_grain(buffer: Buffer, layout: Layout) -> bool:
+    """Whether a stack of images has its batch or its pixels in the lanes, and not its channels.
+
+    Layers that each took the layout best for them alone would keep transposing for each other.
+    """
+    dims = [dim for dim, size in enumerate(buffer.shape) if size > 1]
+    return len(dims) >= 4 and layout.inner not in dims[1:-2]
 
 
 def staged(read: Load) -> Load:
