@@ -29,7 +29,7 @@ def test_large_columns_are_reduced_a_few_rows_at_a_time(kind, rng, executables, 
     values[[0, 500, 1002], [1, 2, 300]] = np.nan, -np.inf, 7
     f = croton.function([x], getattr(x, kind)(0))
     np.testing.assert_allclose(f(values), getattr(values, kind)(0), 1e-12)
-    assert any(store.accumulate for step in executables[0].steps for store in step.kernel.stores)
+    assert any(store.merge for step in executables[0].steps for store in step.kernel.stores)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "float32"])
@@ -42,6 +42,17 @@ def test_extremes_of_large_columns_as_the_rows_vary(kind, dtype, rng, monkeypatc
         values = np.full((rows, 601), kind == "min", dtype)
         values[rng.integers(rows, size=300), rng.integers(601, size=300)] = kind == "max"
         np.testing.assert_array_equal(f(values), getattr(values, kind)(0), strict=True)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda-emulator"])
+@pytest.mark.parametrize("kind", ["max", "min", "prod", "sum"])
+def test_a_reduction_is_added_to_a_row_only_once(kind, device, rng, monkeypatch):
+    monkeypatch.setenv("CROTON_THREADS", "3")
+    x, i, g = T.ftensor3("x"), T.lvector("i"), T.ftensor3("g")
+    f = croton.function([x, i, g], T.inc_subtensor(x[i], getattr(g, kind)(1)[None]), device=device)
+    terms = rng.uniform(0.99, 1.01, (4, 1000, 256 if device == "cpu" else 8)).astype("float32")
+    found = f(np.ones((3, *terms[:, 0].shape), "float32"), [2], terms)
+    np.testing.assert_allclose(found[2], 1 + getattr(terms.astype(float), kind)(1), 1e-4)
 
 
 def test_a_running_product_is_carried_in_float64():

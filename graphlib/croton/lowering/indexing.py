@@ -85,11 +85,10 @@ def scatter(
     def laid(items: Sequence[Item]) -> tuple[Item, ...]:
         return tuple(items[axis] for axis in order)
 
-    buffer, index = (
-        tracer.store(Tensor(laid(x.shape), laid(x.index), x.element)),
-        fresh_index(written),
-    )
-    tracer.emit(index, Store(buffer, laid(picked(indices, index)), y[index], op.kind == "add"))
+    buffer = tracer.store(Tensor(laid(x.shape), laid(x.index), x.element))
+    index = fresh_index(written)
+    merge = "add" if op.kind == "add" else None
+    tracer.emit(index, Store(buffer, laid(picked(indices, index)), y[index], merge))
     return Tensor.of(x.shape, lambda index: load(buffer, laid(index)))
 
 

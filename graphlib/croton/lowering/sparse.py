@@ -171,7 +171,7 @@ class Sparsity:
         assert isinstance(total.element, Load)
         buffer, at = total.element.buffer, tuple(substitute(at, found.winners) for at in found.at)
         if_spoilt(axes_in(total.index), Store(buffer, total.index, const(0, total.dtype)))
-        if_spoilt(found.axes, Store(buffer, at, self.term("gate", found), accumulate=True))
+        if_spoilt(found.axes, Store(buffer, at, self.term("gate", found), merge="add"))
 
     def term(self, times: str, found: Entries) -> Expr:
         """What one entry adds."""
@@ -195,7 +195,7 @@ class Sparsity:
         if writes_each_once:
             return Tensor.stored(tracer.store(Tensor(dense.shape, found.at, total)))
         buffer = tracer.store(Tensor.zeros(dense.shape, dense.dtype))
-        tracer.emit(kept, Store(buffer, found.at, total, accumulate=True))
+        tracer.emit(kept, Store(buffer, found.at, total, merge="add"))
         return Tensor.stored(buffer)
 
 

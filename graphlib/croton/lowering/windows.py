@@ -55,5 +55,5 @@ def fold(op: ops.Fold, tracer: Tracer, source: Variable, *geometry: Variable) ->
     overlap = not distinguishes(target).issuperset(axes_in(index))
     covered = not overlap and prod(x.shape) == prod(blank.shape)
     buffer = Buffer(blank.shape, x.dtype) if covered else tracer.store(blank)
-    tracer.emit(index, Store(buffer, target, x[index], accumulate=overlap))
+    tracer.emit(index, Store(buffer, target, x[index], "add" if overlap else None))
     return Tensor.stored(buffer)

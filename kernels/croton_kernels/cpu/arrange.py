@@ -60,7 +60,7 @@ def turns(kernels: dict[Kernel, int], layouts: dict[Buffer, Layout]) -> Iterator
             if not kernel.flops and 4 * buffer.size >= largest and buffer not in layouts:
                 neighbours[buffer].append(kernel)
     # A scatter, or a product that is added straight into memory, has no way around a bad layout.
-    rigid = [k for k in kernels if k.picks or (k.flops and any(s.accumulate for s in k.stores))]
+    rigid = [k for k in kernels if k.picks or (k.flops and any(s.merge for s in k.stores))]
     yield from rigid
     done = set(rigid)
     for first in sorted(kernels, key=lambda kernel: -kernel.flops * kernels[kernel]):
@@ -91,7 +91,7 @@ class Arranger:
         if reduction is None:
             return [self.adopt(kernel, whole)]
         cuts = Cuts(kernel, reduction, self.machine)
-        if cuts.adds_to_memory:
+        if cuts.merges_into_memory:
             options = [(kernel, whole), *((k, self.choose(k)) for k in cuts.in_place())]
             return [self.adopt(*min(options, key=lambda option: option[1].cycles))]
         best, cycles = None, inf if cuts.are_needed else whole.cycles * CLEAR_GAIN - HANDOVER

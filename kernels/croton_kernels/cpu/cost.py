@@ -195,7 +195,7 @@ def slots_for(access: Access, layout: Layout, lane: Axis | None, lanes: int) -> 
         return 3 * abs(stride)
     if stride not in (0, 1):
         return lanes * (SCATTER if isinstance(access, Store) else GATHER)
-    is_load, adds = isinstance(access, Load), isinstance(access, Store) and access.accumulate
+    is_load, adds = isinstance(access, Load), isinstance(access, Store) and bool(access.merge)
     slots = LOAD if is_load else 3 if adds else 2
     if lane is None or not stride or layout.inner is None:
         return slots

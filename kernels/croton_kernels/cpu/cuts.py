@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..ir import Kernel, Load, Reduce
-from ..ir.expr import volume, walk
+from ..ir.expr import MERGES, volume, walk
 from ..ir.layout import ceil_div, round_up
 from ..passes.split import LONGEST_NARROW_DOT, in_rounds, split, split_in_rounds
 from ..passes.stage import Region
@@ -28,11 +28,13 @@ class Cuts:
         self.are_needed = is_narrow and volume(reduction.over) > LONGEST_NARROW_DOT * machine.lanes
 
     @property
-    def adds_to_memory(self) -> bool:
-        return [(s.value, s.accumulate) for s in self.kernel.stores] == [(self.reduction, True)]
+    def merges_into_memory(self) -> bool:
+        """Whether it only joins the result to memory, and as the terms are joined."""
+        alike = self.reduction, MERGES[self.reduction.op]
+        return [(store.value, store.merge) for store in self.kernel.stores] == [alike]
 
     def in_place(self) -> list[Kernel]:
-        """For a kernel that adds to memory anyway, and so needs no partial results."""
+        """For a kernel that merges into memory anyway, and so needs no partial results."""
         size = self.axis.size
         lengths = sorted({ceil_div(size, n) for n in (2, 3, 4) if size > 8 * n})
         return [in_rounds(self.kernel, self.reduction, self.axis, length) for length in lengths]

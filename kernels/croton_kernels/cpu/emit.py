@@ -178,7 +178,7 @@ class LoopNest:
             # An update in place overwrites what the other stores may still have to read.
             values = [[self.tile.value(part, point) for part in factors(s)] for s in stores]
             for store, (value, *factor) in zip(stores, values, strict=True):
-                if store.accumulate:
+                if store.merge:
                     old = self.tile.memory.place(store, point).read()
                     merge = OPERATIONS[store.merge]
                     value = value.fma(factor[0], old) if factor else merge(old, value)
@@ -198,6 +198,6 @@ class LoopNest:
 def factors(store: Store) -> tuple[Expr, ...]:
     """The value to store, or the two factors that a fused multiply-add will accumulate."""
     match store.value:
-        case Call("mul", dtype, args) if store.accumulate and is_float(dtype):
+        case Call("mul", dtype, args) if store.merge == "add" and is_float(dtype):
             return args
     return (store.value,)

@@ -72,7 +72,7 @@ class Schedule:
     def transposes(self, access: Access, layout: Layout) -> Axis | None:
         """The tile's axis along which vectors can be turned, instead of gathered or scattered."""
         lane, is_load = self.lane, isinstance(access, Load)
-        is_special = access.guard if isinstance(access, Load) else access.accumulate or layout.block
+        is_special = access.guard if isinstance(access, Load) else access.merge or layout.block
         if is_special or layout.inner is None or lane is None or lane.limit:
             return None
         if lane not in index_axes(access) or lane in access.index[layout.inner].axes:

@@ -40,7 +40,7 @@ class Search:
         self.kernel, self.machine, self.fixed = kernel, machine, layouts
         self.work = Workload(kernel, machine)
         # Where two points may set one element, the order among them is part of the meaning.
-        adds = all(store.accumulate for store in kernel.stores)
+        adds = all(store.merge for store in kernel.stores)
         self.ordered = [] if adds else [a for a in kernel.axes if a not in kernel.independent]
 
     def best(self) -> Choice:
@@ -101,6 +101,7 @@ class Search:
             return axis not in leading, is_late, *steps
 
         def order(first: Access) -> tuple[Axis, ...]:
+            """The axes whose order matters keep it, in whichever places they rank for."""
             ranked, turns = sorted(kernel.axes, key=lambda a: rank(a, first)), iter(self.ordered)
             return tuple(next(turns) if axis in self.ordered else axis for axis in ranked)
 
@@ -108,7 +109,8 @@ class Search:
 
     def threaded(self, schedule: Schedule) -> Schedule:
         kernel, picks = self.kernel, self.kernel.picks
-        if picks and kernel.stores[0].index[0].axes == picks == set(schedule.order[: len(picks)]):
+        picks_rows = picks and picks == kernel.stores[0].index[0].axes
+        if picks_rows and picks.issuperset(schedule.order[: len(picks)]):
             row = volume(set(kernel.axes) - picks) * kernel.stores[0].buffer.itemsize
             return replace(schedule, owners=self.machine.threads if row >= SHORT_ROW else 1)
         for count, axis in enumerate(schedule.order[: len(self.kernel.axes)], 1):

@@ -30,7 +30,7 @@ class Tiling:
         kernel, core = work.kernel, work.core
         self.cut = {axis for axis in work.shares.values() if work.extents[axis] < axis.size}
         pinned = {*work.shares, *self.cut, *kernel.picks}
-        if not all(store.accumulate for store in kernel.stores):
+        if not all(store.merge for store in kernel.stores):
             pinned |= set(kernel.axes) - kernel.independent  # their order is part of the meaning
         self.free = [a for a in work.extents if (not core or a in core.axes) and a not in pinned]
         self.free.sort(key=lambda axis: (axis is not base.lane, nearness[axis]))

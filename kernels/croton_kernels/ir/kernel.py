@@ -31,13 +31,12 @@ from .layout import Layout
 
 @dataclass(frozen=True)
 class Store:
-    """If it accumulates, the operation `merge` joins its value to the old one, in any order."""
+    """With `merge`, that operation joins its value to the old one, and any order will do."""
 
     buffer: Buffer
     index: tuple[Expr, ...]
     value: Expr
-    accumulate: bool = False
-    merge: str = "add"
+    merge: str | None = None
 
 
 @dataclass(frozen=True)
@@ -156,7 +155,7 @@ class Kernel:
         """Each product that is added up, in registers or in memory, and how many times."""
         found = {dot.body: terms for dot, terms in self.reductions.items() if dot.op == "dot"}
         for store in self.stores:
-            if store.accumulate and isinstance(store.value, Call) and store.value.op == "mul":
+            if store.merge == "add" and isinstance(store.value, Call) and store.value.op == "mul":
                 found[store.value] = volume(self.axes)
         return found
 

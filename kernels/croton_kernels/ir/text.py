@@ -26,7 +26,7 @@ class Listing:
                 self.lines.append(f"  {self.names[expr]} = {text}")
         for store in kernel.stores:
             target = self.element(store.buffer, store.index)
-            sign = f"{store.merge}=" if store.accumulate else "="
+            sign = {None: "=", "add": "+="}.get(store.merge, f"{store.merge}=")
             self.lines.append(f"  {target} {sign} {self.names[store.value]}")
         self.lines += [f"  check {self.names[c.holds]} else {c.code}" for c in kernel.checks]
 

@@ -62,7 +62,7 @@ def without_idle_stores(kernel: Kernel, updates: dict[Buffer, Buffer]) -> Kernel
 
     def idle(store: Store) -> bool:
         old = updates.get(store.buffer)
-        return bool(old and not store.accumulate and store.value is Load(old, store.index, None))
+        return bool(old and not store.merge and store.value is Load(old, store.index, None))
 
     return replace(kernel, stores=tuple(store for store in kernel.stores if not idle(store)))
 

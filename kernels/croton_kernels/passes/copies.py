@@ -38,7 +38,7 @@ def drop_final_copies(routine: Routine) -> Routine:
 def copied_by(kernel: Kernel) -> Buffer | None:
     """The buffer of which `kernel` makes an exact copy, if that is all it does."""
     match kernel.stores:
-        case (Store(target, index, Load(source, read, None), accumulate=False),):
+        case (Store(target, index, Load(source, read, None), merge=None),):
             covered = shape_of(index)
             # Last, because to compare open sizes is to bind the routine to the answer.
             if read == index and not kernel.checks and source.sizes == target.sizes == covered:

@@ -51,7 +51,7 @@ def can_pass(kernel: Kernel, others: Iterable[Kernel]) -> bool:
 
 
 def is_plain(kernel: Kernel) -> bool:
-    accumulates = any(store.accumulate for store in kernel.stores)
+    accumulates = any(store.merge for store in kernel.stores)
     return bool(kernel.axes) and not accumulates and kernel.independent == set(kernel.axes)
 
 

@@ -76,7 +76,7 @@ def split_in_rounds(
     partials = Buffer((parts, *(a.extent for a in axes)), dtype)
     clear = tabulate(partials, lambda _: identity(reduction.op, dtype), kernel.origins)
     run = run_of(reduction, axis, Share(row_major((part, turn), shape), length))
-    store = Store(partials, (part, *axes), cast(run, dtype), True, MERGES[reduction.op])
+    store = Store(partials, (part, *axes), cast(run, dtype), MERGES[reduction.op])
     add = Kernel((*axes_in((part, turn)), *axes), (store,), (), kernel.origins)
     total = reduce(reduction.op, axes_in((again,)), load(partials, (again, *axes)))
     return clear, add, kernel.substitute({reduction: cast(total, reduction.dtype)})

@@ -91,7 +91,7 @@ class Scope:
         # An update in place overwrites what the other stores may still have to read.
         found = [(self.place(store), self.value(store.value)) for store in self.kernel.stores]
         for store, (place, value) in zip(self.kernel.stores, found, strict=True):
-            place.write(OPERATIONS[store.merge](place.read(), value) if store.accumulate else value)
+            place.write(OPERATIONS[store.merge](place.read(), value) if store.merge else value)
 
     def reducer(self, reduction: Reduce, rounds: int) -> Reducer:
         return reducer_for(self.block.code, self.kernel, reduction, rounds)

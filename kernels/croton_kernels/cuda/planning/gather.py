@@ -31,14 +31,14 @@ def gather_windows(kernels: list[Kernel]) -> list[Kernel]:
     blanks: dict[Buffer, Kernel] = {}
     for kernel in kernels:
         match kernel.stores:
-            case (Store(buffer, _, value, False),) if value is const(0, buffer.dtype):
+            case (Store(buffer, _, value, None),) if value is const(0, buffer.dtype):
                 if volume(kernel.axes) == buffer.size and not kernel.checks:
                     blanks[buffer] = kernel
-            case (Store(buffer, index, _, True, "add"),) if overlaps(kernel, index):
+            case (Store(buffer, index, _, "add"),) if overlaps(kernel, index):
                 from_zero = buffer in blanks and writers[buffer] == 2
                 if from_zero:
                     result.remove(blanks[buffer])
-                result += Gathering(kernel, accumulate=not from_zero).kernels()
+                result += Gathering(kernel, None if from_zero else "add").kernels()
                 continue
         result.append(kernel)
     return result
@@ -57,8 +57,8 @@ def overlaps(kernel: Kernel, index: tuple[Expr, ...]) -> bool:
 class Gathering:
     """In each dimension, solves the index of a store for its longest axis, and sums the others."""
 
-    def __init__(self, kernel: Kernel, accumulate: bool) -> None:
-        self.kernel, self.accumulate, (self.store,) = kernel, accumulate, kernel.stores
+    def __init__(self, kernel: Kernel, merge: str | None) -> None:
+        self.kernel, self.merge, (self.store,) = kernel, merge, kernel.stores
         self.index = fresh_index(self.store.buffer.shape)
         self.solved: dict[Axis, Expr] = {}
         self.sliding: list[Axis] = []  # those of `solved` whose solution may be out of range
@@ -115,5 +115,5 @@ class Gathering:
         return call("switch", self.inside, found, const(0, value.dtype))
 
     def storing(self, value: Expr) -> Kernel:
-        store = Store(self.store.buffer, self.index, value, self.accumulate)
+        store = Store(self.store.buffer, self.index, value, self.merge)
         return replace(self.kernel, axes=axes_in(self.index), stores=(store,))
