@@ -195,6 +195,39 @@ def test_a_sum_by_chance_is_still_data(load, rows):
     assert len(data.train) == len(rows.split())
 
 
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("dose,response\n" + "".join(f"{2**n},{n % 3 + 1}\n" for n in range(11)), 11),
+        ("name,dose\n" + "".join(f"n{n},{2**n}\n" for n in range(11)), 11),
+        ("day,visits\n1,1\n2,1\n3,1\n4,3\n", 4),
+        ("day,visits,mean\nMon,1,2\nTue,1,4\nWed,1,3\nSumme,3,3\n", 3),
+        ("day,visits,sales\nMon,1,2\nTue,1,4\nWed,1,3\nYhteensä,3,9\n", 3),
+    ],
+)
+def test_one_sum_makes_a_row_of_totals_only_under_a_label(text, rows, tmp_path):
+    (tmp_path / "table.csv").write_text(text, "utf-8")
+    assert len(read(tmp_path / "table.csv")["train"].inputs) == rows
+
+
+@pytest.mark.parametrize("years", ["2019,2020", "1990,2000,2015", "2022,2021,2020"])
+def test_years_are_names(load, years):
+    rows = "".join(f"{land}{f',{n}.5' * (years.count(',') + 1)}\n" for n, land in enumerate("aba"))
+    data = load(f"country,{years}\n{rows}", target="country")
+    assert data.features.feature_names == years.split(",")
+
+
+def test_without_a_header_a_last_column_may_be_mostly_empty(load):
+    data = load("1,2,\n3,4,\n5,6,7\n8,9,\n", target=None, supervised=False, header=0)
+    assert data.features.feature_names == ["column 1", "column 2", "column 3"]
+
+
+@pytest.mark.parametrize("name", ["Pipe ID (mm)", "id_score", "days_since_id_check"])
+def test_a_measure_that_mentions_an_id_is_a_feature(load, name):
+    rows = "".join(f"{7 * n},{'cat' if n % 2 else 'dog'}\n" for n in range(30))
+    assert load(f"{name},kind\n{rows}").features.feature_names == [name]
+
+
 def test_a_header_that_is_given_may_lie_far_down_but_must_exist(load):
     data = load("setting;value\n" * 99 + CLEAN, header=100)
     np.testing.assert_allclose(data.train.inputs, ENCODED, atol=1e-6)

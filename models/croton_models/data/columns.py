@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 MOST_CATEGORIES = 1000
 # id, customer_id, ID number, PassengerId, and the index of a file that pandas has saved twice
-ID_NAME = re.compile(r"(?i:(?<![^\W_])id(?![^\W_]))|[a-z]I[Dd]$|^Unnamed: 0$")
+ID_NAME = re.compile(r"(?i:(?<![^\W_])id([ _]number)?$)|[a-z]I[Dd]$|^Unnamed: 0$")
 
 
 @dataclass

@@ -5,7 +5,7 @@ import logging
 from collections import Counter
 from contextlib import suppress
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 from statistics import median_high, median_low
 from typing import NamedTuple
@@ -53,7 +53,9 @@ def find_header(path: Path, sample: Sample, given: int | None) -> Header:
     below = [found for number, found in sample.items() if number > row]
     if not below or (given and row not in sample):
         raise InputError(f"{path} has no column names in row {row + 1}, or no data under them")
-    names = list(map(str.strip, sample[row])) if row >= 0 else [""] * len(below[0])
+    if row < 0:
+        return Header(row, _completed(path, row, [""] * median_low(map(len, below))))
+    names = list(map(str.strip, sample[row]))
     if given is None:
         _refuse_data(path, row, names, below)
         if row != min(sample):
@@ -111,6 +113,8 @@ def _likely_header(path: Path, sample: Sample) -> int:
 
 def _refuse_data(path: Path, row: int, names: list[str], below: list[list[str]]) -> None:
     """A row is in doubt if a cell is like those under it, and none is a word over numbers."""
+    if _numbers_columns(names) and not _numbers_columns(below[0]):
+        return
     alike = []
     for name, *column in zip(names, *(each for each in below if each != names), strict=False):
         column = [cell for cell in map(str.strip, column) if cell not in USUAL_MARKERS]
@@ -119,25 +123,24 @@ def _refuse_data(path: Path, row: int, names: list[str], below: list[list[str]])
         if DRESSED_NUMBER.fullmatch(name):
             alike.append(name)
         elif 2 * len(list(filter(DRESSED_NUMBER.fullmatch, column))) > len(column):
-            return
+            return  # A word over numbers settles it for the whole row.
         elif name in column:
             alike.append(name)
-    if alike and not (_count_up(names) and not _count_up(below[0])):
+    if alike:
         raise InputError(
             f"{path}, row {row + 1}: {alike[0]!r} looks like data, not the name of a column; "
             "pass --header ROW for the row of names, or --header 0 if there is none"
         )
 
 
-def _count_up(row: list[str]) -> bool:
-    """Whether the row's numbers go like years, or like pandas' own names: 0, 1, 2..."""
+def _numbers_columns(row: list[str]) -> bool:
+    """Whether the row's numbers are years in order, or pandas' own names: 0, 1, 2..."""
     texts = list(filter(DRESSED_NUMBER.fullmatch, row))
-    if len(texts) < 3 or not all(map(str.isdecimal, texts)):
+    if len(texts) < 2 or not all(map(str.isdecimal, texts)):
         return False
     numbers = list(map(int, texts))
-    steps = {after - before for before, after in pairwise(numbers)}
-    is_years = numbers[0] in YEARS and len(steps) == 1 and min(steps) > 0
-    return is_years or (numbers[0] == 0 and steps == {1})
+    ordered = sorted(set(numbers).intersection(YEARS))
+    return numbers in (ordered, ordered[::-1], list(range(max(3, len(numbers)))))
 
 
 def _completed(path: Path, row: int, names: list[str]) -> list[str]:

@@ -96,6 +96,7 @@ class Table:
                 f"{self.sheet.path} has no column {name!r}; its header has "
                 + ", ".join(map(repr, names[:20]))
                 + (", ..." if len(names) > 20 else "")
+                + ("; if it has no header, pass --header 0" if name.startswith("column ") else "")
             )
         return found
 
