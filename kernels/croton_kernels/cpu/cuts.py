@@ -13,7 +13,7 @@ from .machine import Machine
 
 ROWS_AT_ONCE = 8  # a product needs twice as many to make up for its partial results
 SHORTEST_RUN = 32  # terms, below which partial results cost more than a near operand saves
-THIN = 8  # operations for each byte of the operands
+THIN = 24  # operations for each byte of the operands
 
 
 class Cuts:
