@@ -21,7 +21,7 @@ from ..ir.kernel import bytes_touched, index_axes
 from ..ir.layout import CACHE_LINE, ceil_div
 from .machine import Machine
 from .schedule import Schedule
-from .traffic import ALL_CACHES, STREAMS, Laid, Nest
+from .traffic import FROM_MEMORY, STREAMS, Laid, Nest
 
 PER_CYCLE = 2  # arithmetic instructions, and also loads
 LATENCY, LOOP_EXIT = 4, 18  # cycles
@@ -135,7 +135,7 @@ class Workload:
         span = rows * max(pitch, 4 * gcd(pitch, PAGE))  # such rows crowd into few cache sets
         slowing = PER_DOUBLING * min(max(0, log2(span / NEARBY)), MOST_DOUBLINGS)
         is_far = rows > STREAMS and size > self.machine.threads * self.machine.target.l2
-        wait = MEMORY_LINE if rows > 2 * STREAMS and size > 2 * ALL_CACHES else FAR_LINE * is_far
+        wait = MEMORY_LINE if rows > 2 * STREAMS and size > FROM_MEMORY else FAR_LINE * is_far
         return jumps * (self.least_cycles(lane) * slowing + wait * size / CACHE_LINE)
 
     def issue(self, schedule: Schedule, slots: Mapping[Access, float]) -> float:

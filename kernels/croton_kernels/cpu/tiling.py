@@ -11,7 +11,7 @@ from ..ir.algebra import is_float
 from ..ir.layout import ceil_div
 from .cost import Workload
 from .schedule import CHAINS_AT_ONCE, Schedule, polynomials
-from .traffic import ALL_CACHES
+from .traffic import FROM_MEMORY
 
 Tile = dict[Axis, int]
 
@@ -63,7 +63,7 @@ class Tiling:
         found = [{axis: min(self.base.lanes, axis.size)} for axis in turnable]
         if (lane := self.base.lane) and self.units[lane] > 1:
             # Two vectors may be what fills a cache line, and main memory likes lines in pairs.
-            is_far = self.work.kernel.traffic > 2 * ALL_CACHES and self.units[lane] > 16
+            is_far = self.work.kernel.traffic > FROM_MEMORY and self.units[lane] > 16
             found += [tile | {lane: 4 if is_far else 2} for tile in found]
         return [tile for tile in found if set(tile) <= set(self.free) and self.keeps_order(tile)]
 

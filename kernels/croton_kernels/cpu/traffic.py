@@ -17,6 +17,7 @@ STRIDED = 1.7  # what a byte from afar costs if no prefetcher follows it
 USABLE_L2 = 0.8
 STREAMS = 32  # the most rows that prefetchers can follow side by side
 ALL_CACHES = 2**23  # bytes
+FROM_MEMORY = 2 * ALL_CACHES  # bytes, of which most have to come from main memory
 
 Reach = Mapping[Axis, int]
 """How many values each axis takes."""
@@ -148,5 +149,5 @@ def values_taken(at: Expr, reach: Reach) -> int:
 
 
 def copy_cycles(buffer: Buffer) -> float:
-    rate = L3_RATE if buffer.nbytes < 2 * ALL_CACHES else MEMORY_RATE
+    rate = L3_RATE if buffer.nbytes < FROM_MEMORY else MEMORY_RATE
     return 2 * buffer.nbytes / rate + buffer.size / 4
