@@ -175,6 +175,7 @@ def test_a_full_device_collects_the_variables_that_have_died(emulator, monkeypat
             croton.function([], updates={w: w + 1}, device="cuda-emulator")()
     finally:
         gc.enable()
+    assert (w.get_value() == 2).all()
 
 
 def test_running_out_of_memory_says_how_much_was_needed(device):
